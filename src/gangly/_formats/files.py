@@ -1,0 +1,106 @@
+"""Reads a whole file: finds the jobs among its documents and hands each to its dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from gangly._formats.dialects import DIALECTS, detect
+from gangly._formats.reading import Context, Reading, Source, conclude, in_order
+from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.decode import decode
+from gangly._formats.text.nodes import Node
+from gangly._formats.text.report import Report, UnreadableError
+from gangly._model.finding import Finding, Level
+from gangly._model.job import Origin
+
+_SUPPORTED = "gangly reads these: " + ", ".join(dialect.title for dialect in DIALECTS) + "."
+
+
+def read(data: bytes, context: Context) -> list[Reading]:
+    """One reading per job, or a single one without a job that says why there is none."""
+    from gangly._formats.text.parse import parse  # only files need yaml
+
+    report = Report(context.file)
+    try:
+        text = decode(data)
+        documents = [item for document in parse(text, report) for item in _unlisted(document)]
+    except UnreadableError as error:
+        report.add(Level.ERROR, error.code, error.message, error.remedy, error.line)
+        return [Reading(None, None, in_order(report.findings))]
+
+    jobs = [document for document in documents if _is_job(document)]
+    neighbours = [document for document in documents if not _is_job(document)]
+    if not jobs:
+        _report_no_job(neighbours, report)
+        return [Reading(None, None, in_order(report.findings))]
+    for neighbour in neighbours:
+        _report_neighbour(neighbour, report)
+    return [
+        _read_job(job, neighbours, findings, text, context)
+        for job, findings in zip(jobs, _shared_out(report.findings, jobs), strict=True)
+    ]
+
+
+def _unlisted(document: Node) -> Iterator[Node]:
+    """The document, or the items of what `kubectl get` prints for several objects."""
+    listing = document.at("items") if document.text_at("kind").endswith("List") else document
+    if listing is not None and isinstance(listing.value, list):
+        yield from (item for item in listing.value if not item.is_null)
+    elif not document.is_null:
+        yield document
+
+
+def _is_job(document: Node) -> bool:
+    kind = document.text_at("kind").lower()
+    return detect(document) is not None or kind.endswith(("job", "jobset"))
+
+
+def _shared_out(findings: Sequence[Finding], jobs: Sequence[Node]) -> list[list[Finding]]:
+    """Gives each finding about the file to the job that it lies in, or after."""
+    from bisect import bisect_right
+
+    starts = [job.line or 0 for job in jobs]
+    shares: list[list[Finding]] = [[] for _ in jobs]
+    for finding in findings:
+        shares[max(bisect_right(starts, finding.line or 0) - 1, 0)].append(finding)
+    return shares
+
+
+def _read_job(
+    document: Node, neighbours: Sequence[Node], findings: list[Finding], text: str, context: Context
+) -> Reading:
+    report = Report(context.file, findings)
+    cursor = Cursor(document, report)
+    dialect = detect(document)
+    if dialect is None:
+        kind = f"{document.text_at('apiVersion')} {document.text_at('kind')}".strip()
+        cursor["kind"].error("unsupported-kind", f"{kind} is not supported", _SUPPORTED)
+        return Reading(None, None, in_order(report.findings))
+    job = dialect.read(Source(cursor, context, tuple(Cursor(node, report) for node in neighbours)))
+    origin = Origin(
+        context.file, context.folder, dialect.name, text, tuple(report.findings), report.lines
+    )
+    return conclude(job, origin)
+
+
+def _report_no_job(documents: Sequence[Node], report: Report) -> None:
+    kinds = dict.fromkeys(filter(None, (document.text_at("kind") for document in documents)))
+    if kinds:
+        message = f"the file holds no job: kind {', '.join(kinds)} is not supported as one"
+    elif documents:
+        message = "the file holds no job: it has neither `roles` nor a `kind`"
+    else:
+        message = "the file is empty"
+    report.add(Level.ERROR, "no-job", message, _SUPPORTED, documents[0].line if documents else 1)
+
+
+def _report_neighbour(document: Node, report: Report) -> None:
+    kind = document.text_at("kind")
+    if not kind:
+        message = "this document is not a job and has no `kind`, so it is ignored"
+        remedy = "If it belongs to the job, remove the `---` between them."
+        report.add(Level.WARNING, "stray-document", message, remedy, document.line)
+    elif kind != "ConfigMap":  # those are read by the pods that use them
+        name = f"{kind} {document.text_at('metadata', 'name')}".strip()
+        message = f"{name} is not a job, and gangly does not create it"
+        report.add(Level.NOTE, "other-object", message, "", document.line)

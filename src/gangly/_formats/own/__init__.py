@@ -1,0 +1,1 @@
+"""gangly's own job file, which is also how history stores a job."""

@@ -1,0 +1,155 @@
+"""The kinds of value in our job file. Each knows how it is read and written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from gangly._formats.text.cursor import Cursor
+
+
+class Shape:
+    """`read` gives None for a value that is absent or wrong, and undoes `write`."""
+
+    def read(self, cursor: Cursor) -> Any:
+        raise NotImplementedError
+
+    def write(self, value: Any) -> Any:
+        return value
+
+
+class Scalar(Shape):
+    def __init__(
+        self, read: Callable[[Cursor], Any], write: Callable[[Any], Any] = lambda value: value
+    ) -> None:
+        self._read, self._write = read, write
+
+    def read(self, cursor: Cursor) -> Any:
+        return self._read(cursor)
+
+    def write(self, value: Any) -> Any:
+        return self._write(value)
+
+
+class Integer(Shape):
+    def __init__(self, least: int = 0, most: int = 2**31 - 1) -> None:
+        self.least, self.most = least, most
+
+    def read(self, cursor: Cursor) -> int | None:
+        return cursor.integer(self.least, self.most)
+
+
+class Choice(Shape):
+    def __init__(self, options: Iterable[str]) -> None:
+        self.options = {str(option): option for option in options}
+
+    def read(self, cursor: Cursor) -> str | None:
+        return cursor.choice(self.options)
+
+    def write(self, value: str) -> str:
+        return str(value)
+
+
+class ListOf(Shape):
+    """A single item may stand for a list of one, unless that could be taken for several words."""
+
+    def __init__(self, item: Shape, *, single: bool = True) -> None:
+        self.item, self.single = item, single
+
+    def read(self, cursor: Cursor) -> tuple[Any, ...]:
+        values = map(self.item.read, cursor.one_or_more() if self.single else cursor.items())
+        return tuple(value for value in values if value is not None)
+
+    def write(self, value: Iterable[Any]) -> Any:
+        return [self.item.write(item) for item in value]
+
+
+class MapOf(Shape):
+    """A mapping whose keys the user chooses."""
+
+    def __init__(self, item: Shape) -> None:
+        self.item = item
+
+    def read(self, cursor: Cursor) -> Any:
+        entries = cursor.entries().items()
+        return {key: self.item.read(child.gives(child.path)) for key, child in entries}
+
+    def write(self, value: Any) -> dict[str, Any]:
+        return {key: self.item.write(item) for key, item in value.items()}
+
+
+class Opaque(Shape):
+    """JSON that is carried to a backend unread."""
+
+    def read(self, cursor: Cursor) -> Any:
+        return cursor.data()
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self.write(item) for key, item in value.items()}
+        return [self.write(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+class Section(Opaque):
+    def read(self, cursor: Cursor) -> dict[str, Any]:
+        return {key: child.data() for key, child in cursor.entries().items()}
+
+
+class Null:
+    """What a shape reads where the file spells out the model's None."""
+
+
+class Field(NamedTuple):
+    key: str
+    shape: Shape
+    description: str
+    attribute: str = ""  # of the model, if not `key`; `rules.` and `sections.` reach inside
+    required: bool = False
+
+
+class Record(Shape):
+    """A mapping with fixed keys. `blank` is the model's tuple, and holds the defaults."""
+
+    def __init__(
+        self, blank: Any, fields: Iterable[Field], homes: Callable[[str], str | None] | None = None
+    ) -> None:
+        self.blank = blank
+        self.fields = {field.key: field for field in fields}
+        self.homes = homes
+
+    def read(self, cursor: Cursor) -> Any:
+        record = self.blank
+        cursor.only(self.fields, homes=self.homes)
+        for field in self.fields.values():
+            child = cursor[field.key]
+            if field.required and (cursor.is_mapping or not cursor):
+                child.required(f"Add it: {field.description}.")
+            value = field.shape.read(child.gives(child.path)) if child else None
+            if value is not None:
+                record = _with(
+                    record, field.attribute or field.key, None if value is Null else value
+                )
+        return record
+
+    def write(self, value: Any) -> Any:
+        document = {}
+        for field in self.fields.values():
+            given = _get(value, field.attribute or field.key)
+            if field.required or given != _get(self.blank, field.attribute or field.key):
+                document[field.key] = field.shape.write(given)
+        return document
+
+
+def _get(record: Any, attribute: str) -> Any:
+    group, _, name = attribute.partition(".")
+    return record.sections.get(name) if group == "sections" else attrgetter(attribute)(record)
+
+
+def _with(record: Any, attribute: str, value: Any) -> Any:
+    group, _, name = attribute.partition(".")
+    if group == "sections":
+        value = {**record.sections, name: value}
+    elif name:
+        value = _with(getattr(record, group), name, value)
+    return record._replace(**{group: value})

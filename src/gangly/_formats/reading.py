@@ -1,0 +1,58 @@
+"""What goes into a reader, and what comes out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from gangly._formats.soundness import check
+from gangly._formats.text.cursor import Cursor
+from gangly._model.finding import Finding
+from gangly._model.job import Job, Origin
+
+
+def _no_file(name: str) -> bytes | None:
+    return None
+
+
+class Context(NamedTuple):
+    """The world around a job file."""
+
+    file: str | None = None
+    folder: str | None = None
+    environ: Mapping[str, str] = MappingProxyType({})
+    read_beside: Callable[[str], bytes | None] = _no_file
+
+
+class Source(NamedTuple):
+    """What a dialect's `read` is given."""
+
+    document: Cursor
+    context: Context = Context()
+    neighbours: tuple[Cursor, ...] = ()  # the file's documents that are not jobs
+
+    @property
+    def default_name(self) -> str:
+        stem = os.path.splitext(os.path.basename(self.context.file or ""))[0]
+        return stem if stem.isprintable() and stem not in ("", "-", "<stdin>") else "job"
+
+
+class Reading(NamedTuple):
+    """One job of a file. Where there are errors, `job` is a best effort that must not be run."""
+
+    job: Job | None
+    dialect: str | None
+    findings: tuple[Finding, ...]
+
+
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(dict.fromkeys(findings), key=lambda finding: finding.line or 0))
+
+
+def conclude(job: Job, origin: Origin) -> Reading:
+    """Adds the checks that hold in every dialect to what the reader found."""
+    findings = in_order([*origin.findings, *check(job._replace(origin=origin))])
+    job = job._replace(origin=origin._replace(findings=findings))
+    return Reading(job, origin.dialect, findings)
