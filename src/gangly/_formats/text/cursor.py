@@ -152,13 +152,13 @@ class Cursor:
     def flag(self) -> bool | None:
         return self.parsed(_parse_flag, "Write true or false.")
 
-    def choice(self, options: Mapping[str, T]) -> T | None:
-        """The option that is named, in any case."""
+    def choice(self, options: Mapping[str, T], *, exact: bool = False) -> T | None:
+        """The option that is named, in any case unless `exact`."""
         text = self.text()
         if text is None:
             return None
         for name, option in options.items():
-            if name.lower() == text.lower():
+            if name == text or (not exact and name.lower() == text.lower()):
                 return option
         self.reject(f"{quoted(text)} is not known", self.report.suggest(text, options))
         return None

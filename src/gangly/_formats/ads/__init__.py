@@ -1,0 +1,1 @@
+"""Oracle ADS's `kind: distributed`."""
