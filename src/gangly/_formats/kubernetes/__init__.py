@@ -1,0 +1,1 @@
+"""Kubernetes manifests. What every kind shares is here; each kind has a folder of its own."""

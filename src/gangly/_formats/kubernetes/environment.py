@@ -1,0 +1,132 @@
+"""A container's variables: `envFrom`, `env`, `valueFrom` and `$(NAME)`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+
+from gangly._formats.kubernetes.manifest import string
+from gangly._formats.kubernetes.resources import cores, size
+from gangly._formats.kubernetes.surroundings import Surroundings
+from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.report import named, quoted
+
+_HOST_FIELDS = ("spec.nodeName", "status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs")
+
+
+class Environment:
+    def __init__(self, container: Cursor, template: Cursor, around: Surroundings) -> None:
+        self.values: dict[str, str] = {}
+        self.secrets: list[str] = []
+        self.places: dict[str, Cursor] = {}
+        self._container = container
+        self._template = template
+        self._around = around
+        for source in container["envFrom"].items():
+            self._add_all(source)
+        for variable in container["env"].items():
+            self._add(variable)
+        for name, value in around.env.items():
+            if name in self.places and self.values.get(name) != value:
+                message = f"{name} is set by a plugin or the controller, whose value wins"
+                self.places[name].warn("variable-overridden", message, "Remove it here.")
+        self.values.update(around.env)
+
+    def expanded(self, place: Cursor) -> str:
+        text, expander = string(place), self._around.expander
+        for name in expander.references(text) if self.secrets else ():
+            if name in self.secrets:
+                message = f"$({name}) is a secret, which only a cluster writes into other text"
+                place.warn("secret-not-expanded", message, f"Let a shell expand ${name} instead.")
+        return expander.expand(text, self.values, place)
+
+    def _add_all(self, source: Cursor) -> None:
+        prefix, neighbours = source["prefix"].word(), self._around.neighbours
+        if reference := source["configMapRef"]:
+            data = neighbours.config_map(reference["name"].word())
+            self.values.update({prefix + key: value for key, value in (data or {}).items()})
+            if data is None:
+                _only_on_cluster(reference, "the variables of ConfigMap")
+        if reference := source["secretRef"]:
+            keys = neighbours.secret_keys(reference["name"].word())
+            self.secrets += [prefix + key for key in keys or ()]
+            if keys is None:
+                _only_on_cluster(reference, "the variables of Secret")
+
+    def _add(self, variable: Cursor) -> None:
+        name = variable["name"].required().text() if variable.is_mapping else None
+        if name is None:
+            return
+        if name in self.places:
+            message = f"{named(name)} is set twice; the last value wins"
+            variable.warn("duplicate-variable", message, "Remove one.")
+        self.places[name] = variable
+        source = variable["valueFrom"]
+        if source and variable["value"].raw:
+            variable.reject("it has both `value` and `valueFrom`", "Remove one.")
+        value = self._value_from(name, source) if source else self.expanded(variable["value"])
+        if value is not None:
+            self.values[name] = value
+
+    def _value_from(self, name: str, source: Cursor) -> str | None:
+        if source["fieldRef"]:
+            return self._field(source["fieldRef"]["fieldPath"].required())
+        if source["resourceFieldRef"]:
+            return self._resource(source["resourceFieldRef"])
+        if reference := source["configMapKeyRef"]:
+            return self._config_value(name, reference)
+        if (reference := source["secretKeyRef"]) and not reference["optional"].flag():
+            self.values.pop(name, None)
+            self.secrets.append(name)
+        else:
+            _only_on_cluster(reference or source, f"{named(name)}, from")
+        return None
+
+    def _config_value(self, name: str, reference: Cursor) -> str | None:
+        data = self._around.neighbours.config_map(reference["name"].word())
+        key = reference["key"].required().word()
+        if data is None:
+            _only_on_cluster(reference, f"{named(name)}, from ConfigMap")
+        elif key not in data and not reference["optional"].flag():
+            remedy = reference.report.suggest(key, data)
+            reference["key"].reject(f"the ConfigMap has no key {quoted(key)}", remedy)
+        return (data or {}).get(key)
+
+    def _field(self, place: Cursor) -> str | None:
+        around, template = self._around, self._template
+        if match := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", place.raw):
+            written = template["metadata"][match[1]][match[2]]
+            if match[2] not in around.labels and not written:
+                message = f"nothing in the file sets {quoted(match[2])}, so the variable is empty"
+                place.note("cluster-only", message, "A cluster may set it; elsewhere use --env.")
+            return around.labels.get(match[2], written.word())
+        fields: Mapping[str, str] = {
+            "metadata.name": around.pod_name,
+            "metadata.namespace": around.namespace,
+            "metadata.uid": "%run_id%-%gang.role%-%gang.index%",
+            "spec.serviceAccountName": template["spec"]["serviceAccountName"].word() or "default",
+            **dict.fromkeys(_HOST_FIELDS, "%gang.host%"),
+        }
+        return place.choice(fields, exact=True)
+
+    def _resource(self, reference: Cursor) -> str | None:
+        group, _, name = reference["resource"].required().word().partition(".")
+        container = self._container
+        for other in self._template["spec"]["containers"].items():
+            if other["name"].raw == reference["containerName"].raw:
+                container = other
+        read = cores if name == "cpu" else size
+        amount = read(container["resources"][group][name] or container["resources"]["limits"][name])
+        if amount is None:
+            message = f"the container has no {named(name)} limit, so only a cluster knows the value"
+            reference.warn("cluster-only", message, "Set the limit, or pass --env.")
+            return None
+        divisor = reference["divisor"]
+        unit = 1 if divisor.raw in ("", "1") else max(read(divisor) or 1, 0.001)
+        return str(math.ceil(round(amount / unit, 6)))
+
+
+def _only_on_cluster(reference: Cursor, what: str) -> None:
+    message = f"only a cluster can set {what} {quoted(reference['name'].raw or reference.path)}"
+    reference.warn("cluster-only", message, "Elsewhere, pass --env, or --set secrets+=NAME.")

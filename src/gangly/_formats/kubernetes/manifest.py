@@ -1,0 +1,100 @@
+"""Reading that every Kubernetes object needs: known fields, numbers, names and metadata."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from gangly._formats.kubernetes.schema import fields_of, home_of
+from gangly._formats.reading import Source
+from gangly._formats.soundness import as_dns_label, is_dns_label
+from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.report import quoted
+from gangly._model.finding import Level
+
+_OWN_METADATA = ("namespace", "labels", "annotations")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class Metadata(NamedTuple):
+    name: str
+    namespace: str
+    section: dict[str, Any]  # for the job's `sections["kubernetes"]`
+
+
+def known(cursor: Cursor, keys: Collection[str], homes: Mapping[str, str] | None = None) -> Cursor:
+    def home(key: str) -> str | None:
+        return (homes or {}).get(key) or home_of(key)
+
+    return cursor.only(keys, Level.WARNING, ", so a cluster ignores or rejects it", home)
+
+
+def carried(cursor: Cursor, type_name: str) -> Any:
+    """The JSON that a cluster would keep of a value, with a warning for each unknown field."""
+    fields = fields_of(type_name)
+    if cursor.is_list and fields:
+        return [carried(item, type_name) for item in cursor.items()]
+    if fields:
+        entries = known(cursor, fields).entries().items()
+        return {key: carried(each, fields[key]) for key, each in entries if key in fields and each}
+    if type_name == "texts":
+        return {key: string(each) for key, each in cursor.entries().items()}
+    if type_name == "mode" and re.fullmatch(r"0o?[0-7]{1,4}", cursor.raw):
+        return int(cursor.raw, 8)
+    readers = {"flag": Cursor.flag, "text": string}
+    return readers.get(type_name, Cursor.data)(cursor)
+
+
+def without_empty(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if value not in (None, "", {}, [])}
+
+
+def string(cursor: Cursor) -> str:
+    """Text, which a cluster wants in quotes if it could be taken for anything else."""
+    not_text = r"[+-]?(\d[\d_]*\.?\d*|\.\d+)(e[+-]?\d+)?|true|false|yes|no|on|off|y|n"
+    if cursor.node and cursor.node.plain and re.fullmatch(not_text, cursor.raw[:99].lower()):
+        message = f"{cursor.path} is read as text, but a cluster rejects it without quotes"
+        cursor.warn("unquoted-text", message, f'Write "{cursor.raw}".')
+    return cursor.word()
+
+
+def number(cursor: Cursor, least: int = 0, most: int = 2**31 - 1) -> int | None:
+    value = cursor.integer(least, most)
+    if value is not None and cursor.node and not cursor.node.plain:
+        message = f"{cursor.path} is read as a number, but a cluster rejects it in quotes"
+        cursor.warn("quoted-number", message, f"Write {value}.")
+    elif value is not None and value > 7 and cursor.raw.startswith("0"):
+        message = f"{cursor.path} is read as {value}, but a cluster takes a leading 0 for octal"
+        cursor.warn("leading-zero", message, f"Write {value}.")
+    return value
+
+
+def dns_name(cursor: Cursor, *, dots: bool = False, level: Level = Level.ERROR) -> str | None:
+    """The name, whether or not it is a valid one."""
+    name = cursor.text()
+    if name is None or all(map(is_dns_label, name.split(".") if dots else [name])):
+        return name
+    cause = f"{quoted(name)} is not a name that Kubernetes allows"
+    remedy = f"Use up to 63 lower-case letters, digits and hyphens: {as_dns_label(name)}."
+    if level is Level.ERROR:
+        cursor.reject(cause, remedy, "bad-name")
+    else:
+        cursor.warn("bad-name", f"{cursor.path}: {cause}", remedy)
+    return name
+
+
+def read_metadata(source: Source) -> Metadata:
+    metadata = source.document["metadata"]
+    data = carried(metadata, "metadata")
+    if isinstance(data, list):
+        data = {}
+    name = dns_name(metadata["name"].gives("name"), dots=True)
+    if name is None and metadata["generateName"]:
+        name = metadata["generateName"].gives("name").word().rstrip("-.")
+    elif name is None:
+        metadata["name"].required("Name the job.")
+    namespace = dns_name(metadata["namespace"]) or "default"
+    data.get("annotations", {}).pop(_LAST_APPLIED, None)  # a stale copy of the whole manifest
+    section = without_empty({key: data.get(key) for key in _OWN_METADATA})
+    return Metadata(name or source.default_name, namespace, section)

@@ -1,0 +1,151 @@
+"""A pod template as a `Role`. Every kind of job uses this, then adds its controller's rules."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from gangly._formats.kubernetes.environment import Environment
+from gangly._formats.kubernetes.manifest import carried, dns_name, number, without_empty
+from gangly._formats.kubernetes.resources import Resources, read_resources
+from gangly._formats.kubernetes.surroundings import Surroundings
+from gangly._formats.kubernetes.volumes import Storage
+from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.report import quoted
+from gangly._gang.rules import Restart, RoleRules
+from gangly._model.finding import Level
+from gangly._model.job import Companion, Role
+
+_RESTARTS = {"Always": Restart.ALWAYS, "OnFailure": Restart.ON_FAILURE, "Never": Restart.NEVER}
+_HELD_OF_POD = ("containers", "initContainers", "restartPolicy", "activeDeadlineSeconds")
+_HELD_OF_CONTAINER = ("image", "command", "args", "workingDir", "env")
+_KUBELET_ONLY = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
+
+
+class Pod(NamedTuple):
+    role: Role
+    secrets: tuple[str, ...]
+    grace: float | None
+
+
+def read_pod(template: Cursor, around: Surroundings) -> Pod:
+    """The first container is the role's program; the others are its companions."""
+    path, spec = f"roles.{around.role}", template["spec"]
+    data = _mapping(carried(template, "template"))
+    containers, inits = spec["containers"].items(), spec["initContainers"].items()
+    if not containers:
+        spec["containers"].error("missing-key", f"{spec.path} has no containers", "Add one.")
+    main, *others = containers or [Cursor(None, spec.report, line=spec.line)]
+    _check_names(spec, containers + inits)
+
+    storage = Storage(spec["volumes"], around.neighbours)
+    secrets: list[str] = []
+
+    def program(container: Cursor) -> Companion:
+        environment = Environment(container, template, around)
+        secrets.extend(environment.secrets)
+        storage.add(container)
+        if container is main:
+            for name, place in environment.places.items():
+                place.gives(f"{path}.env.{name}")
+        return _program(container, environment)
+
+    own = program(main)
+    resources = read_resources(main["resources"], path)
+    for container in others + inits:
+        _check_companion(container)
+    lasting = [each for each in inits if each["restartPolicy"].raw == "Always"]
+    init = tuple(program(each) for each in inits if each["restartPolicy"].raw != "Always")
+    sidecars = tuple(map(program, lasting + others))
+    ports = (number(each["containerPort"].required(), 1, 65535) for each in main["ports"].items())
+    for key, field in (("image", "image"), ("command", "command"), ("mounts", "volumeMounts")):
+        main[field].gives(f"{path}.{key}")
+    role = Role(
+        around.role,
+        command=own.command,
+        args=own.args,
+        image=own.image,
+        workdir=own.workdir,
+        env=own.env,
+        gpus=resources.gpus,
+        cpu=resources.cpu,
+        memory=resources.memory,
+        ports=tuple(dict.fromkeys(filter(None, ports))),
+        mounts=tuple(storage.mounts.values()),
+        files=storage.files,
+        init=init,
+        sidecars=sidecars,
+        rules=RoleRules(
+            restart=spec["restartPolicy"].choice(_RESTARTS, exact=True) or Restart.ALWAYS,
+            replica_time_limit=number(spec["activeDeadlineSeconds"], 1),
+        ),
+        sections={"kubernetes": _section(data, resources)},
+    )
+    return Pod(role, tuple(secrets), number(spec["terminationGracePeriodSeconds"]))
+
+
+def _program(container: Cursor, environment: Environment) -> Companion:
+    command, args = (
+        tuple(map(environment.expanded, container[key].items())) for key in ("command", "args")
+    )
+    if container:
+        container["image"].required("Name the container's image.")
+    for key in _KUBELET_ONLY:
+        if container[key]:
+            container[key].note("cluster-only", f"{key} takes effect only on a cluster")
+    return Companion(
+        container["name"].word() or "main",
+        command=command + args if command else None,
+        args=() if command else args,
+        image=container["image"].text() or None,
+        workdir=container["workingDir"].text() or None,
+        env=environment.values,
+    )
+
+
+def _check_names(spec: Cursor, containers: list[Cursor]) -> None:
+    seen = set()
+    for container in containers:
+        name = dns_name(container["name"].required("Name the container."))
+        if name and name in seen:
+            message = f"two containers are named {quoted(name)}"
+            container["name"].error("duplicate-name", message, "Rename one.")
+        seen.add(name)
+    for secret in spec["imagePullSecrets"].items():
+        dns_name(secret["name"], dots=True, level=Level.WARNING)
+
+
+def _check_companion(container: Cursor) -> None:
+    if read_resources(container["resources"]).gpus:
+        message = "away from a cluster a replica gets only the GPUs of its pod's first container"
+        container["resources"].warn("cluster-only", message, "Put the one that trains first.")
+
+
+def _section(template: dict[str, Any], resources: Resources) -> dict[str, Any]:
+    """What the role does not hold, or holds only roughly, in Kubernetes' own words."""
+    metadata, spec = _mapping(template.get("metadata")), _mapping(template.get("spec"))
+    main, *others = _remainders(spec.get("containers")) or [{}]
+    pod = {key: value for key, value in spec.items() if key not in _HELD_OF_POD}
+    pod |= {"containers": others, "initContainers": _remainders(spec.get("initContainers"))}
+    return without_empty(
+        {
+            "labels": metadata.get("labels"),
+            "annotations": metadata.get("annotations"),
+            "gpu_resource": resources.gpu_resource,
+            "pod": without_empty(pod),
+            "container": without_empty(main | {"resources": resources.rest}),
+        }
+    )
+
+
+def _remainders(containers: Any) -> list[dict[str, Any]]:
+    remainders = []
+    for container in map(_mapping, containers if isinstance(containers, list) else ()):
+        rest = {key: value for key, value in container.items() if key not in _HELD_OF_CONTAINER}
+        rest["env"] = [each for each in container.get("env", ()) if "valueFrom" in _mapping(each)]
+        remainders.append(without_empty(rest))
+    return remainders
+
+
+def _mapping(data: Any) -> dict[str, Any]:
+    """Data of the wrong type has been reported already."""
+    return data if isinstance(data, dict) else {}

@@ -1,0 +1,87 @@
+"""A container's `resources`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from gangly._formats.kubernetes.manifest import without_empty
+from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.report import named
+from gangly._model.quantities import exact_memory, is_bare_number, parse_cpu, parse_memory
+
+_NATIVE = ("cpu", "memory", "ephemeral-storage")
+_USUAL_GPU = "nvidia.com/gpu"
+
+
+class Resources(NamedTuple):
+    gpus: int
+    cpu: float | None
+    memory: int | None
+    gpu_resource: str | None  # its name, if not the usual one
+    rest: dict[str, Any]  # `resources` without what the fields above hold
+
+
+def read_resources(resources: Cursor, path: str | None = None) -> Resources:
+    """`path` is the role, in our own format, that takes these resources."""
+    requests, limits = resources["requests"], resources["limits"]
+    written = requests.entries() | limits.entries()
+    for name, place in written.items():
+        if name not in _NATIVE and "/" not in name and not name.startswith("hugepages-"):
+            remedy = place.report.suggest(name, [*_NATIVE, _USUAL_GPU])
+            remedy = f"Did you mean `{_USUAL_GPU}`?" if "gpu" in name.lower() else remedy
+            place.error("unknown-resource", f"{named(name)} is not a resource", remedy)
+    gpu = next((name for name in written if name.endswith("/gpu")), _USUAL_GPU)
+    if path:
+        for key, name in (("gpus", gpu), ("cpu", "cpu"), ("memory", "memory")):
+            (requests[name] or limits[name]).gives(f"{path}.{key}")
+
+    gpus = _gpus(requests[gpu], limits[gpu])
+    cpu = _request(requests["cpu"], limits["cpu"], cores)
+    memory = _request(requests["memory"], limits["memory"], size)
+    rest = {
+        "requests": _data_without(requests, gpu, "cpu", "memory"),
+        "limits": _data_without(limits, gpu),
+        "claims": resources["claims"].data(),
+    }
+    return Resources(gpus, cpu, memory, None if gpu == _USUAL_GPU else gpu, without_empty(rest))
+
+
+def _data_without(amounts: Cursor, *names: str) -> dict[str, Any]:
+    return {name: each.data() for name, each in amounts.entries().items() if name not in names}
+
+
+def _gpus(request: Cursor, limit: Cursor) -> int:
+    requested, limited = request.integer(0, 1024), limit.integer(0, 1024)
+    if requested and requested != limited:
+        message = "a cluster rejects a request for GPUs unless the limit is the same"
+        request.warn("gpu-limit", message, "Give the number under `limits` only.")
+    return limited if limited is not None else requested or 0
+
+
+def _request(request: Cursor, limit: Cursor, read: Any) -> Any:
+    requested, limited = read(request), read(limit)
+    if requested is not None and limited is not None and requested > limited:
+        cause = f"{request.raw} is above the limit of {limit.raw}"
+        request.reject(cause, "Raise the limit, or lower the request.", "request-above-limit")
+    return limited if requested is None else requested
+
+
+def cores(cursor: Cursor) -> float | None:
+    return cursor.parsed(parse_cpu, "Write it as 2, 0.5 or 500m.")
+
+
+def size(cursor: Cursor) -> int | None:
+    amount = cursor.parsed(lambda text: parse_memory(text, decimal=True), "Write it as 4Gi.")
+    if not amount:
+        return amount
+    if is_bare_number(cursor.raw):
+        if amount < 2**20:
+            message = f"{cursor.path}: {cursor.raw} has no unit, so it means bytes"
+            cursor.warn("missing-unit", message, f"Write {cursor.raw}Mi or {cursor.raw}Gi.")
+    elif not re.fullmatch(r"[0-9.]+([KMGTP]i|[kMGTP])", cursor.raw):
+        fate = "takes `m` for thousandths" if cursor.raw.endswith("m") else "rejects this spelling"
+        meant = exact_memory(amount)
+        message = f"{cursor.path}: {cursor.raw} is read as {meant}, but a cluster {fate}"
+        cursor.warn("bad-unit", message, "Use Mi or Gi, or the decimal M or G.")
+    return amount

@@ -1,0 +1,1 @@
+"""The Volcano Job, batch.volcano.sh/v1alpha1."""

@@ -1,0 +1,173 @@
+"""A Volcano Job as a `Job`. What Volcano's admission rejects is an error here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gangly._formats.kubernetes.manifest import (
+    Metadata,
+    dns_name,
+    known,
+    number,
+    read_metadata,
+    without_empty,
+)
+from gangly._formats.kubernetes.pod import read_pod
+from gangly._formats.kubernetes.surroundings import Neighbours, Surroundings
+from gangly._formats.kubernetes.volcano.pitfalls import least_available, warn_of_pitfalls
+from gangly._formats.kubernetes.volcano.plugins import read_plugins
+from gangly._formats.kubernetes.volcano.policies import read_policies
+from gangly._formats.kubernetes.volcano.task import (
+    DEFAULT_MAX_RETRY,
+    check_topology,
+    read_replicas,
+    with_task_rules,
+)
+from gangly._formats.reading import Source
+from gangly._formats.soundness import MAX_ROLES
+from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.expansion import Expander
+from gangly._formats.text.report import quoted
+from gangly._gang.rules import GangRules
+from gangly._model.job import Job, Mount, MountKind, Role
+
+API_VERSION = "batch.volcano.sh/v1alpha1"
+
+_CARRIED = ("plugins", "volumes", "networkTopology", "ttlSecondsAfterFinished", "runningEstimate")
+_KEYS = (
+    *("tasks", "policies", "minAvailable", "minSuccess", "maxRetry"),
+    *("queue", "schedulerName", "priorityClassName", *_CARRIED),
+)
+_HOMES = dict.fromkeys(("replicas", "template", "dependsOn", "backoffLimit"), "in a task")
+_LONGEST_NAME = 63
+
+
+def read(source: Source) -> Job:
+    top = known(source.document, ("apiVersion", "kind", "metadata", "spec", "status"))
+    top["apiVersion"].required(f"Write {API_VERSION}.").choice({API_VERSION: None}, exact=True)
+    top["kind"].choice({"Job": None}, exact=True)
+    metadata = read_metadata(source)
+    spec = known(top["spec"], _KEYS, _HOMES)
+    queue = _queue(spec["queue"])
+    tasks = _tasks(spec["tasks"])
+    names = _task_names(tasks, metadata.name)
+    replicas = [read_replicas(task) for task in tasks]
+    plugins = read_plugins(spec["plugins"], dict(zip(names, replicas, strict=True)))
+    neighbours, expander = Neighbours(source.neighbours), Expander("(", ")")
+
+    pods, roles = [], []
+    for task, name, count in zip(tasks, names, replicas, strict=True):
+        task["replicas"].gives(f"roles.{name}.replicas")
+        around = Surroundings(
+            role=name,
+            pod_name=f"{metadata.name}-{name}-%gang.index%",
+            namespace=metadata.namespace,
+            labels=_pod_labels(metadata, name, queue),
+            env=plugins.env(name),
+            neighbours=neighbours,
+            expander=expander,
+        )
+        pods.append(read_pod(task["template"], around))
+        role = with_task_rules(pods[-1].role._replace(replicas=count), task)
+        roles.append(plugins.applied(role, metadata.name, task["template"]["spec"]))
+
+    rules = _rules(spec, roles)
+    warn_of_pitfalls(spec, tasks, roles, rules)
+    section = metadata.section | _section(spec) | neighbours.section()
+    return Job(
+        name=metadata.name,
+        roles=tuple(roles),
+        framework=plugins.framework,
+        port=plugins.port,
+        mounts=_volumes(spec["volumes"]),
+        secrets=tuple(dict.fromkeys(name for pod in pods for name in pod.secrets)),
+        queue=queue,
+        grace=max((pod.grace for pod in pods if pod.grace is not None), default=None),
+        rules=rules,
+        sections={"kubernetes": section},
+    )
+
+
+def _queue(place: Cursor) -> str | None:
+    queue = dns_name(place.gives("queue"), dots=True)
+    if queue == "root":
+        place.reject("Volcano takes no jobs in its root queue", "Name a queue without children.")
+    return None if queue == "default" else queue or None
+
+
+def _tasks(place: Cursor) -> list[Cursor]:
+    tasks = place.gives("roles").items()
+    if not tasks:
+        place.error("missing-key", "the job has no tasks", "Add one under spec.tasks.")
+    return tasks[: MAX_ROLES + 1]  # enough to be refused, and plugins grow with the square
+
+
+def _task_names(tasks: Sequence[Cursor], job: str) -> list[str]:
+    names: list[str] = []
+    for position, task in enumerate(tasks):
+        name = task["name"].text() or f"default{position}"
+        (task["name"] or task).gives(f"roles.{name}")
+        if name in names:
+            message = f"two tasks are named {quoted(name)}"
+            task["name"].error("duplicate-name", message, "Rename one.")
+        names.append(name)
+        # Admission tries the task's position, where the pods will have their index.
+        last = max((task["replicas"].integer() or 0) - 1, 0)
+        for index, tell in ((position, task["name"].error), (last, task["name"].warn)):
+            if len(pod := f"{job}-{name}-{index}") > _LONGEST_NAME:
+                message = f"the pod name {quoted(pod)} is longer than {_LONGEST_NAME} characters"
+                tell("name-too-long", message, "Shorten the job's name or the task's.")
+                break
+    return names
+
+
+def _pod_labels(metadata: Metadata, task: str, queue: str | None) -> dict[str, str]:
+    return {
+        "volcano.sh/job-name": metadata.name,
+        "volcano.sh/job-namespace": metadata.namespace,
+        "volcano.sh/queue-name": queue or "default",
+        "volcano.sh/task-spec": task,
+        "volcano.sh/task-index": "%gang.index%",
+    }
+
+
+def _rules(spec: Cursor, roles: Sequence[Role]) -> GangRules:
+    least = number(spec["minAvailable"].gives("min_available")) or None
+    return GangRules(
+        policies=read_policies(spec["policies"].gives("policies")),
+        # Volcano fails the job at the restart that would bring its counter to maxRetry.
+        restarts=(number(spec["maxRetry"].gives("restarts")) or DEFAULT_MAX_RETRY) - 1,
+        eviction_restarts=None,
+        fail_fast=False,
+        min_available=None if least == sum(map(least_available, roles)) else least,
+        min_success=number(spec["minSuccess"].gives("min_success"), 1),
+    )
+
+
+def _volumes(place: Cursor) -> tuple[Mount, ...]:
+    mounts: dict[str, Mount] = {}
+    for volume in place.gives("mounts").items():
+        known(volume, ("mountPath", "volumeClaimName", "volumeClaim"))
+        path, claim = volume["mountPath"].required().text(), volume["volumeClaimName"].text()
+        if bool(claim) == bool(volume["volumeClaim"]):
+            cause = "Volcano wants exactly one of volumeClaimName and volumeClaim"
+            volume.reject(cause, "Name a claim, or describe a new one.", "bad-volume")
+        if path in mounts:
+            message = f"two volumes are mounted at {quoted(path)}"
+            volume.error("duplicate-mount", message, "Give each a path of its own.")
+        if path:
+            mounts[path] = Mount(path, claim or "volumeClaim", MountKind.CLAIM)
+    return tuple(mounts.values())
+
+
+def _section(spec: Cursor) -> dict[str, Any]:
+    check_topology(spec["networkTopology"])
+    number(spec["ttlSecondsAfterFinished"])
+    return without_empty(
+        {
+            "scheduler": spec["schedulerName"].text() or "volcano",
+            "priority_class": spec["priorityClassName"].text(),
+            "volcano": without_empty({key: spec[key].data() for key in _CARRIED}),
+        }
+    )
