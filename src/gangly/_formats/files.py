@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from gangly._formats.dialects import DIALECTS, detect
@@ -57,8 +58,6 @@ def _is_job(document: Node) -> bool:
 
 def _shared_out(findings: Sequence[Finding], jobs: Sequence[Node]) -> list[list[Finding]]:
     """Gives each finding about the file to the job that it lies in, or after."""
-    from bisect import bisect_right
-
     starts = [job.line or 0 for job in jobs]
     shares: list[list[Finding]] = [[] for _ in jobs]
     for finding in findings:

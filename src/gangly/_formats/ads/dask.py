@@ -38,6 +38,9 @@ def read_servers(start_options: Mapping[str, Cursor], certificate: Tls | None) -
         files = Tls(*(_take(words, flag, place) for flag in _TLS_FLAGS))
         if role == "main":
             port = own_port
+        elif own_port not in (None, port):
+            message = f"`dask worker` has no --port, so it is left out for {role}"
+            place.warn("obsolete-option", message, "Give it to main, or use --worker-port.")
         if any(files) and tls not in (None, files):
             message = f"{role} names other TLS files than main; gangly gives main's to every node"
             place.warn("tls-differs", message, "Use one certificate for the whole cluster.")

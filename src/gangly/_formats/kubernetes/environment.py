@@ -23,23 +23,25 @@ class Environment:
         self._container = container
         self._template = template
         self._around = around
+        self._visible = self.values  # to `$(NAME)`: in `env` those above it, in a command all
         for source in container["envFrom"].items():
             self._add_all(source)
         for variable in container["env"].items():
             self._add(variable)
-        for name, value in around.env.items():
-            if name in self.places and self.values.get(name) != value:
+        for name in (*around.env, *around.wired):
+            if self.values.pop(name, None) != around.env.get(name) and name in self.places:
                 message = f"{name} is set by a plugin or the controller, whose value wins"
                 self.places[name].warn("variable-overridden", message, "Remove it here.")
         self.values.update(around.env)
+        self._visible = self.values | {name: fact for name, fact in around.wired.items() if fact}
 
     def expanded(self, place: Cursor) -> str:
         text, expander = string(place), self._around.expander
-        for name in expander.references(text) if self.secrets else ():
+        for name in expander.references(text):
             if name in self.secrets:
                 message = f"$({name}) is a secret, which only a cluster writes into other text"
                 place.warn("secret-not-expanded", message, f"Let a shell expand ${name} instead.")
-        return expander.expand(text, self.values, place)
+        return expander.expand(text, self._visible, place)
 
     def _add_all(self, source: Cursor) -> None:
         prefix, neighbours = source["prefix"].word(), self._around.neighbours

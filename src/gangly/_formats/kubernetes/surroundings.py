@@ -50,5 +50,6 @@ class Surroundings(NamedTuple):
     namespace: str
     labels: Mapping[str, str]  # that the controller adds, as labels or annotations
     env: Mapping[str, str]  # that the controller adds; it wins over the template's
+    wired: Mapping[str, str | None]  # more, left to the framework's wiring except in `$(NAME)`
     neighbours: Neighbours
     expander: Expander

@@ -7,7 +7,7 @@ import re
 import yaml
 
 from gangly._formats.text.compose import compose
-from gangly._formats.text.nodes import Node
+from gangly._formats.text.nodes import Node, too_deep
 from gangly._formats.text.repair import repair
 from gangly._formats.text.report import Report, UnreadableError, quoted
 from gangly._formats.text.templates import find_blank
@@ -67,6 +67,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     unfinished = error.context_mark and "scanning" in (error.context or "")
     mark = error.context_mark if unfinished else error.problem_mark
     line = min(mark.line if mark else 0, text.rstrip().count("\n")) + 1
+    if "nesting depth" in cause:  # libyaml's own limit, which it can reach while reading ahead
+        return too_deep(line)
     if error.context_mark and error.context_mark.line + 1 != line:
         cause += f" that starts on line {error.context_mark.line + 1}"
     remedies = (remedy for symptom, remedy in _REMEDIES.items() if symptom in cause)

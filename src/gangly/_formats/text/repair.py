@@ -43,6 +43,11 @@ _ADVICE = {
 
 
 def repair(text: str, report: Report) -> str:
+    if fenced := re.fullmatch(r"(?s)(\n*)```\w*(\n.*\n)```\s*", text):
+        message = "the file is wrapped in a Markdown fence, as in a manual; read without it"
+        line = len(fenced[1]) + 1
+        report.add(Level.WARNING, "markdown-fence", message, "Remove both ``` lines.", line)
+        text = fenced[1] + fenced[2]
     odd = not text.isascii() and re.search(_ODD_CHARACTER, text)
     return _Repairer(text, report).run() if odd or re.search(_ASCII_SUSPECT, text) else text
 

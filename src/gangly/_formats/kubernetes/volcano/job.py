@@ -65,6 +65,7 @@ def read(source: Source) -> Job:
             namespace=metadata.namespace,
             labels=_pod_labels(metadata, name, queue),
             env=plugins.env(name),
+            wired=plugins.wired(name),
             neighbours=neighbours,
             expander=expander,
         )

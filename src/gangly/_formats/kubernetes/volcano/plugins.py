@@ -67,6 +67,21 @@ class Plugins(NamedTuple):
             env["MPI_HOST"] = f"%gang.hosts.{mpi['worker']}%" if has_workers else ""
         return env
 
+    def wired(self, task: str) -> dict[str, str | None]:
+        """What the framework's wiring sets in the plugin's place, as facts where they exist."""
+        part = self._part(task)
+        if self.framework == "tensorflow" and part != "none":
+            return {"TF_CONFIG": None}
+        if self.framework != "pytorch" or part == "none":
+            return {}
+        master, worker = (self.flags["pytorch"][flag] for flag in ("master", "worker"))
+        return {
+            "MASTER_ADDR": f"%gang.host.{master}.0%",
+            "MASTER_PORT": f"%gang.port.{self.port}%",
+            "WORLD_SIZE": f"%gang.replicas.{worker}+1%" if worker in self.tasks else "1",
+            "RANK": "0" if part == "master" else "%gang.index+1%",
+        }
+
     def applied(self, role: Role, job: str, spec: Cursor) -> Role:
         """`role` with its host name, host lists and part. `spec` is its pod's."""
         if "svc" in self.flags:
@@ -77,12 +92,16 @@ class Plugins(NamedTuple):
             }
             hostname = f"{host}.{spec['subdomain'].text() or job}"
             role = role._replace(hostname=hostname, files={**role.files, **lists})
-        if self.framework is None:
-            return role
-        flags = self.flags[self.framework]
-        parts = {flags[flag]: part for flag, part in _PARTS[self.framework].items()}
         processes = 1 if self.framework == "pytorch" else None  # its WORLD_SIZE counts pods
-        return role._replace(part=parts.get(role.name, "none"), processes=processes)
+        return role._replace(part=self._part(role.name), processes=processes)
+
+    def _part(self, task: str) -> str | None:
+        if self.framework is None:
+            return None
+        flags = self.flags[self.framework]
+        return {flags[flag]: part for flag, part in _PARTS[self.framework].items()}.get(
+            task, "none"
+        )
 
 
 def read_plugins(cursor: Cursor, tasks: Mapping[str, int]) -> Plugins:
