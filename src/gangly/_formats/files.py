@@ -9,7 +9,7 @@ from gangly._formats.dialects import DIALECTS, detect
 from gangly._formats.reading import Context, Reading, Source, conclude, in_order
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.decode import decode
-from gangly._formats.text.nodes import Node
+from gangly._formats.text.nodes import MAX_DOCUMENTS, Node
 from gangly._formats.text.report import Report, UnreadableError
 from gangly._model.finding import Finding, Level
 from gangly._model.job import Origin
@@ -19,12 +19,10 @@ _SUPPORTED = "gangly reads these: " + ", ".join(dialect.title for dialect in DIA
 
 def read(data: bytes, context: Context) -> list[Reading]:
     """One reading per job, or a single one without a job that says why there is none."""
-    from gangly._formats.text.parse import parse  # only files need yaml
-
     report = Report(context.file)
     try:
         text = decode(data)
-        documents = [item for document in parse(text, report) for item in _unlisted(document)]
+        documents = _documents(text, report)
     except UnreadableError as error:
         report.add(Level.ERROR, error.code, error.message, error.remedy, error.line)
         return [Reading(None, None, in_order(report.findings))]
@@ -40,6 +38,16 @@ def read(data: bytes, context: Context) -> list[Reading]:
         _read_job(job, neighbours, findings, text, context)
         for job, findings in zip(jobs, _shared_out(report.findings, jobs), strict=True)
     ]
+
+
+def _documents(text: str, report: Report) -> list[Node]:
+    from gangly._formats.text.parse import parse  # only files need yaml
+
+    documents = [item for document in parse(text, report) for item in _unlisted(document)]
+    if len(documents) > MAX_DOCUMENTS:
+        message = f"the file holds {len(documents)} documents, and the limit is {MAX_DOCUMENTS}"
+        raise UnreadableError("too-large", message, "Split it into several files.")
+    return documents
 
 
 def _unlisted(document: Node) -> Iterator[Node]:

@@ -94,6 +94,8 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
 REFUSED = {
     "empty": ("# nothing\n", "no-job", 1),
     "large": (b"#" * (MAX_FILE_BYTES + 1), "too-large", None),
+    "long": ("\n" * 50_001, "too-large", None),
+    "many documents": ("a: 1\n---\n" * 1001, "too-large", None),
     "deep": ("[" * 500_000, "too-deep", 1),
     "deep by alias": (TOWER, "too-deep", 65),
     "alias bomb": (BOMB, "too-large", 16),

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from gangly._formats.text.report import UnreadableError
 
 MAX_FILE_BYTES = 2**20
+MAX_LINES = 50_000
+MAX_DOCUMENTS = 1000
 MAX_DEPTH = 64
 MAX_EXPANDED_SIZE = 4 * MAX_FILE_BYTES  # with every alias written out
 

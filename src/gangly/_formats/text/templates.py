@@ -14,6 +14,7 @@ class Blank(NamedTuple):
     remedy: str
 
 
+_SEARCHED = 2000  # characters; names and numbers are far shorter
 _KINDS = (
     (
         r"\{\{.{0,200}?\}\}|\{%.{0,200}?%\}",
@@ -39,6 +40,6 @@ _KINDS = (
 def find_blank(text: str) -> Blank | None:
     if "{" in text or "$" in text or "<" in text:
         for pattern, code, cause, remedy in _KINDS:
-            if match := re.search(pattern, text):
+            if match := re.search(pattern, text[:_SEARCHED]):
                 return Blank(code, f"{quoted(match[0])} {cause}", remedy)
     return None

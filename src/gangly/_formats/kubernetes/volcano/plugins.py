@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -138,13 +139,13 @@ def read_plugins(cursor: Cursor, tasks: Mapping[str, int]) -> Plugins:
 def _flags(plugin: str, place: Cursor) -> dict[str, str]:
     defaults = _FLAGS[plugin]
     flags = {flag: value for flag, value in defaults.items() if value is not None}
-    items = place.items()
+    items = deque(place.items())
     while items:
-        item = items.pop(0)
+        item = items.popleft()
         flag, equals, value = item.word().lstrip("-").partition("=")
         if not equals:
             has_value = items and not items[0].raw.startswith("-")
-            value = items.pop(0).word() if has_value else "true"
+            value = items.popleft().word() if has_value else "true"
         if flag not in defaults:
             message = f"the {plugin} plugin has no flag {quoted(flag)}"
             item.warn("unknown-flag", message, item.report.suggest(flag, defaults))
