@@ -1,16 +1,19 @@
 """Fixtures for every test. Python 3.8 reads this file too, for tests/gang."""
 
-from pathlib import Path
-
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import REPOSITORY
+from tests.support.command import Gangly
+
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-REPOSITORY = Path(__file__).resolve().parents[1]
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +23,11 @@ def shared():
     if not (folder / "corpus").is_dir():
         pytest.skip("no corpus of real job files beside the checkout")
     return folder
+
+
+@pytest.fixture
+def gangly(tmp_path):
+    """The installed command, with a history and a working folder of its own."""
+    command = Gangly(tmp_path)
+    yield command
+    command.tidy_up()

@@ -1,0 +1,108 @@
+"""Applies the lifecycle: tells it the news, and has its orders carried out and recorded."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import Any
+
+from . import narration
+from .journal.events import EventWriter
+from .journal.output import OutputWriter
+from .layout import Layout, Seat, seats_on_one_host
+from .lifecycle import machine
+from .lifecycle.state import Cause, Gang, News, NextAttempt, Order, Restarting, Start, Stop
+from .plan import GangPlan
+from .ports import Ports
+from .supervisor import Supervisor
+from .wiring import shapes
+
+
+class Coordinator:
+    def __init__(
+        self,
+        plan: GangPlan,
+        roots: str,
+        scratch: str,
+        supervisor: Supervisor,
+        events: EventWriter,
+        output: OutputWriter,
+    ) -> None:
+        self._gang = Gang(plan.rules, shapes(plan))
+        self._supervisor = supervisor
+        self._events = events
+        self._output = output
+        self._ports = Ports()
+        self.layout = Layout(
+            plan,
+            attempt=1,
+            seats=seats_on_one_host(plan, roots),
+            port=self._port,
+            scratch=scratch,
+            token=os.urandom(32).hex(),
+            cpus=os.cpu_count() or 1,
+            inherited=dict(os.environ),
+        )
+        self.state, orders = machine.begin(self._gang, time.monotonic())
+        self._obey(orders)
+
+    def hear(self, news: News) -> None:
+        self.state, orders = machine.step(self._gang, self.state, news, time.monotonic())
+        self._obey(orders)
+
+    def deadline(self) -> float | None:
+        """When it next wants a `Tick`, on the monotonic clock."""
+        return machine.next_deadline(self._gang, self.state)
+
+    def ending(self) -> dict[str, Any]:
+        """The fields of the journal's last event."""
+        verdict = self.state.verdict
+        assert verdict, "the run has not ended"
+        return {
+            "reason": verdict.reason,
+            "exit_code": verdict.exit_code,
+            "summary": narration.summary(self._gang, self.state, verdict),
+            "cause": self._described(verdict.cause),
+            "first_failure": self._described(self.state.first_failure),
+        }
+
+    def release(self) -> None:
+        self._ports.release()
+
+    def _obey(self, orders: list[Order]) -> None:
+        for order in orders:
+            if isinstance(order, Start):
+                self._supervisor.start(self.layout, *order)
+            elif isinstance(order, Stop):
+                self._supervisor.stop(order.rank)
+            elif isinstance(order, Restarting):
+                cause = self._described(order.cause)
+                self._events.write("restarting", action=order.action, cause=cause)
+                self._remark(narration.restart(self._gang, self.state, order))
+            elif isinstance(order, NextAttempt):
+                self._ports.release()  # the last attempt's may still be in TIME_WAIT
+                self.layout = self.layout._replace(attempt=order.attempt)
+                self._events.write("attempt", attempt=order.attempt)
+
+    def _port(self, fixed: int, seat: Seat | None) -> int:
+        key = (fixed, seat and seat.name)
+        known = key in self._ports
+        actual = self._ports.get(key)
+        if not known and fixed in self.layout.plan.fixed_ports:
+            self._events.write("port", fixed=fixed, actual=actual, replica=key[1])
+            self._remark(f"port {fixed}{f' of {seat.name}' if seat else ''} is {actual} here")
+        return actual
+
+    def _remark(self, text: str) -> None:
+        self._output.remark(self.layout.attempt, text)
+
+    def _described(self, cause: Cause | None) -> dict[str, Any] | None:
+        if cause is None:
+            return None
+        return {
+            "event": cause.event,
+            "role": self._gang.role_of[cause.rank].name,
+            "index": self._gang.index_of(cause.rank),
+            "incarnation": cause.incarnation,
+            "exit_code": cause.exit_code,
+        }

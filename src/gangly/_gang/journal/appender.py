@@ -1,0 +1,29 @@
+"""Appends whole records or nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+
+class Appender:
+    def __init__(self, path: str) -> None:
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self.size = os.fstat(self._descriptor).st_size
+
+    def append(self, record: bytes) -> bool:
+        """False if the disk would not take it. That must never end the training."""
+        with contextlib.suppress(OSError):
+            if os.write(self._descriptor, record) == len(record):
+                self.size += len(record)
+                return True
+        with contextlib.suppress(OSError):
+            os.ftruncate(self._descriptor, self.size)
+        return False
+
+    def flush(self) -> None:
+        with contextlib.suppress(OSError):
+            os.fsync(self._descriptor)
+
+    def close(self) -> None:
+        os.close(self._descriptor)

@@ -1,0 +1,76 @@
+"""Events, one JSON object per line: `v`, `seq`, `time`, `type` and what the type adds.
+
+    began       pid, host, scratch              attempt     attempt
+    started     REPLICA, host, gpus             spawned     REPLICA, process, pid, birth
+    running     REPLICA                         port        fixed, actual, replica
+    exited      REPLICA, exit_code, process, last_lines
+    stopped     REPLICA, exit_code              warning     text
+    restarting  action, cause                   ended       reason, exit_code, summary, cause
+
+REPLICA is `role`, `index`, `incarnation` and `attempt`; a `cause` adds `event` and `exit_code`.
+Readers pass over types and keys that they do not know.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from typing import Any, Dict
+
+from .appender import Appender
+
+VERSION = 1
+FILE = "events.jsonl"
+
+Record = Dict[str, Any]
+
+
+class NewerJournalError(Exception):
+    """Written by a later gangly, in a form that this one would misread."""
+
+
+class EventWriter:
+    def __init__(self, folder: str, seq: int = 0) -> None:
+        self._file = Appender(os.path.join(folder, FILE))
+        self._seq = seq
+        self._unwritten = b""
+
+    def write(self, type: str, **fields: Any) -> None:
+        self._seq += 1
+        record = {"v": VERSION, "seq": self._seq, "time": time.time(), "type": type, **fields}
+        self._unwritten += json.dumps(record).encode() + b"\n"
+        self.retry()
+
+    def retry(self) -> bool:
+        """Writes what a full disk held back. True once nothing is left."""
+        if self._unwritten and self._file.append(self._unwritten):
+            self._unwritten = b""
+        return not self._unwritten
+
+    def close(self) -> None:
+        self._file.flush()
+        self._file.close()
+
+
+def read_events(folder: str, cursor: int = 0) -> tuple[list[Record], int]:
+    """The whole records after `cursor`, and the cursor that follows them."""
+    try:
+        with open(os.path.join(folder, FILE), "rb") as file:
+            file.seek(cursor)
+            data = file.read()
+    except FileNotFoundError:
+        return [], cursor
+    whole = data[: data.rfind(b"\n") + 1]
+    return [_parse(line) for line in whole.splitlines()], cursor + len(whole)
+
+
+def _parse(line: bytes) -> Record:
+    try:
+        record: Record = json.loads(line)
+        newer = record["v"] > VERSION
+    except (ValueError, TypeError, KeyError):
+        return {"type": "warning", "text": "a damaged record of the run's journal was passed over"}
+    if newer:
+        raise NewerJournalError(record["v"])
+    return record

@@ -1,0 +1,83 @@
+"""Works out exactly what one replica runs: commands, folders and variables, all filled in."""
+
+from __future__ import annotations
+
+import os
+from typing import Mapping, NamedTuple
+
+from .layout import Layout, Seat, lookup_for
+from .placeholders import fill, fill_command
+from .wiring import wiring_for
+from .wiring.common import Kind, Process
+
+
+class Spawn(NamedTuple):
+    kind: Kind
+    name: str
+    argv: tuple[str, ...]
+    env: dict[str, str]
+    workdir: str
+
+
+class Launch(NamedTuple):
+    folders: list[str]
+    files: dict[str, str]
+    spawns: list[Spawn]  # in the order of starting
+
+
+def identity(run_id: str, seat: Seat) -> dict[str, str]:
+    """The variables by which a replica's processes know themselves, and we know them."""
+    return {
+        "GANGLY_RUN_ID": run_id,
+        "GANGLY_ROLE": seat.role.name,
+        "GANGLY_INDEX": str(seat.number),
+    }
+
+
+def launch_for(layout: Layout, seat: Seat, shell: str, *, setup: bool, init: bool) -> Launch:
+    plan, role = layout.plan, seat.role
+    lookup = lookup_for(layout, seat)
+    ours = {
+        **identity(plan.run_id, seat),
+        "GANGLY_ATTEMPT": str(layout.attempt),
+        "GANGLY_CHECKPOINT_DIR": lookup("checkpoint_dir") or "",
+        "CUDA_VISIBLE_DEVICES": ",".join(seat.gpus),
+    }
+
+    def filled(variables: Mapping[str, str]) -> dict[str, str]:
+        return {name: fill(value, lookup) for name, value in variables.items()}
+
+    role_env = filled(role.env)
+
+    def spawn(process: Process, env: Mapping[str, str] = {}, workdir: str | None = None) -> Spawn:
+        command = process.command
+        argv, values = fill_command(
+            (shell, "-c", command) if isinstance(command, str) else command, lookup
+        )
+        folder = os.path.join(fill(role.workdir, lookup), fill(workdir or "", lookup))
+        variables = {
+            "PYTHONUNBUFFERED": "1",  # a pipe would hold its output back
+            **layout.inherited,
+            "PWD": os.path.normpath(folder),
+            **filled(process.env),
+            **role_env,
+            **filled(env),
+            **ours,
+            **values,
+        }
+        return Spawn(process.kind, process.name, (*process.prefix, *argv), variables, folder)
+
+    spawns = []
+    if setup and plan.setup:
+        spawns.append(spawn(Process(plan.setup, kind=Kind.SETUP, name="setup")))
+    for kind, companions in ((Kind.GATE, role.init if init else ()), (Kind.HELPER, role.sidecars)):
+        for other in companions:
+            process = Process(other.command, kind=kind, name=other.name)
+            spawns.append(spawn(process, other.env, other.workdir))
+    wired = wiring_for(plan.framework).wire(layout, seat)
+    spawns += map(spawn, wired)
+
+    files = {fill(path, lookup): text for path, text in filled(role.files).items()}
+    for process in wired:
+        files.update(process.files)
+    return Launch([fill(folder, lookup) for folder in role.folders], files, spawns)

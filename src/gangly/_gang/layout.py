@@ -1,0 +1,123 @@
+"""Where the replicas of one attempt are, and the facts that follow from that."""
+
+from __future__ import annotations
+
+import operator
+import os
+import re
+from itertools import islice
+from typing import Callable, Mapping, NamedTuple
+
+from .placeholders import Lookup, fill
+from .plan import GangPlan, RolePlan
+
+LOOPBACK = "127.0.0.1"
+
+_ARITHMETIC = re.compile(r"(.+)([-+*])(\d{1,9})")
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+
+class Seat(NamedTuple):
+    """One replica and its place."""
+
+    rank: int
+    role: RolePlan
+    number: int  # its index in the role
+    host: str
+    gpus: tuple[str, ...]
+    root: str  # a folder of its own, standing in for a container's file system
+
+    @property
+    def name(self) -> str:
+        return f"{self.role.name}-{self.number}"
+
+
+class Layout(NamedTuple):
+    plan: GangPlan
+    attempt: int
+    seats: tuple[Seat, ...]
+    port: Callable[[int, Seat | None], int]  # what stands for a port, gang-wide or on one seat
+    scratch: str  # private, and short enough to hold a socket's path
+    token: str  # a secret of this run's, for frameworks that can ask for one
+    cpus: int  # of the host
+    inherited: Mapping[str, str]
+
+    def seats_of(self, role: str) -> list[Seat]:
+        return [seat for seat in self.seats if seat.role.name == role]
+
+
+def seats_on_one_host(plan: GangPlan, roots: str) -> tuple[Seat, ...]:
+    gpus = iter(plan.gpus)
+    seats: list[Seat] = []
+    for role in plan.roles:
+        for number in range(role.replicas):
+            root = os.path.join(roots, f"{role.name}-{number}")
+            mine = tuple(islice(gpus, role.gpus))
+            seats.append(Seat(len(seats), role, number, LOOPBACK, mine, root))
+    return tuple(seats)
+
+
+def lookup_for(layout: Layout, seat: Seat) -> Lookup:
+    """The values of the placeholders, as `seat` sees them."""
+
+    def fact(name: str) -> str | None:
+        if not name.startswith("gang."):
+            return None
+        value = _fact(layout, seat, *name.split(".")[1:])
+        match = _ARITHMETIC.fullmatch(name)
+        if value is None and match:
+            number = _number(layout, seat, match[1])
+            if number is not None:
+                value = _OPERATORS[match[2]](number, int(match[3]))
+        elif value is None:
+            value = _number(layout, seat, name)
+        return None if value is None else str(value)
+
+    def lookup(name: str) -> str | None:
+        value = layout.plan.values.get(name)
+        return fact(name) if value is None else fill(value, fact)
+
+    return lookup
+
+
+def _number(layout: Layout, seat: Seat, name: str) -> int | None:
+    value = _fact(layout, seat, *name.split(".")[1:])
+    if isinstance(value, int):
+        return value
+    return 0 if name.startswith("gang.replicas.") else None
+
+
+def _fact(layout: Layout, seat: Seat, name: str, *of: str) -> str | int | None:
+    if not of:
+        own: dict[str, str | int] = {
+            "role": seat.role.name,
+            "index": seat.number,
+            "rank": seat.rank,
+            "size": len(layout.seats),
+            "attempt": layout.attempt,
+            "host": seat.host,
+            "root": seat.root,
+        }
+        return own.get(name)
+    if name == "port":
+        return layout.port(int(of[0]), None) if re.fullmatch(r"\d{1,5}", ".".join(of)) else None
+    if all(role.name != of[0] for role in layout.plan.roles):
+        return None
+    seats = layout.seats_of(of[0])
+    if name == "host":
+        return next((peer.host for peer in seats if (str(peer.number),) == of[1:]), None)
+    of_role: dict[str, str | int] = {
+        "replicas": len(seats),
+        "hosts": ",".join(peer.host for peer in seats),
+        "hostlines": "\n".join(peer.host for peer in seats),
+        "hostfile": hostfile(seats),
+    }
+    return of_role.get(name)
+
+
+def hostfile(seats: list[Seat]) -> str:
+    """Each host once: Open MPI refuses a file that gives one host's slots twice."""
+    slots: dict[str, int] = {}
+    for seat in seats:
+        slots[seat.host] = slots.get(seat.host, 0) + (seat.role.processes or seat.role.gpus or 1)
+    return "".join(f"{host} slots={count}\n" for host, count in slots.items())

@@ -1,0 +1,181 @@
+"""What the lifecycle remembers, what it is told, and what it orders.
+
+A replica is known by its *rank*: its position in the gang, role after role.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence, Union
+
+from ..rules import Action, Event, GangRules, RoleShape, Word
+
+TIME_LIMIT_EXIT = 124
+CANCELLED_EXIT = 130
+
+
+class Gang:
+    """The rules of one run, indexed by rank."""
+
+    def __init__(self, rules: GangRules, roles: Sequence[RoleShape]) -> None:
+        self.rules = rules
+        self.roles = {role.name: role for role in roles}
+        self.ranks: dict[str, range] = {}
+        self.role_of: list[RoleShape] = []
+        for role in roles:
+            self.ranks[role.name] = range(len(self.role_of), len(self.role_of) + role.replicas)
+            self.role_of += [role] * role.replicas
+
+    def index_of(self, rank: int) -> int:
+        return rank - self.ranks[self.role_of[rank].name].start
+
+
+class Phase(Word):
+    WAITING = "waiting"
+    STARTING = "starting"  # in setup or an init step
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"  # by gangly, once the verdict was known
+
+
+ACTIVE = (Phase.STARTING, Phase.RUNNING)
+ENDED = (Phase.SUCCEEDED, Phase.FAILED, Phase.STOPPED)
+
+
+class Reason(Word):
+    COMPLETED = "completed"
+    CANCELLED = "cancelled"
+    TIME_LIMIT = "time_limit"
+    OUT_OF_RESTARTS = "out_of_restarts"
+    FAILURE_LIMIT = "failure_limit"
+    CRASH_LOOP = "crash_loop"
+    TOO_FEW_SUCCEEDED = "too_few_succeeded"
+    POLICY = "policy"
+    ABORTED = "aborted"
+    AGENT_LOST = "agent_lost"
+    AGENT_ERROR = "agent_error"
+
+
+class Replica(NamedTuple):
+    phase: Phase = Phase.WAITING
+    incarnation: int = 0  # counts its starts; news from an earlier one is ignored
+    live: bool = False  # it still has processes, whatever its phase
+    failures: int = 0  # restarts in place since it was placed
+    streak: int = 0  # short lives in a row
+    placed_at: float | None = None  # kept across restarts in place, like a pod's age
+    started_at: float = 0
+    not_before: float = 0
+
+
+class Cause(NamedTuple):
+    """An event, and the replica that raised it."""
+
+    event: Event
+    rank: int
+    incarnation: int
+    exit_code: int | None = None
+    overran: bool = False  # it failed by passing its `replica_time_limit`
+
+
+class Timer(NamedTuple):
+    due: float
+    action: Action
+    cause: Cause
+
+
+class Verdict(NamedTuple):
+    reason: Reason
+    exit_code: int
+    cause: Cause | None = None
+
+
+class State(NamedTuple):
+    began_at: float
+    now: float  # of the last step
+    replicas: tuple[Replica, ...]
+    attempt: int = 1
+    restarts: int = 0
+    evictions: int = 0
+    timers: tuple[Timer, ...] = ()
+    first_failure: Cause | None = None  # of this attempt, among replicas still failed
+    looped: Cause | None = None  # a replica left down because it kept exiting with 0
+    restarting: Cause | None = None  # why the next attempt is due, while this one winds down
+    verdict: Verdict | None = None  # known before the processes are gone
+    finished: bool = False
+
+
+# What the lifecycle is told.
+
+
+class Tick(NamedTuple):
+    """Time has passed."""
+
+
+class Cancel(NamedTuple):
+    """The user asked to stop."""
+
+
+class Running(NamedTuple):
+    rank: int
+    incarnation: int
+
+
+class Exited(NamedTuple):
+    """The outcome is known, though some of the replica's processes may linger."""
+
+    rank: int
+    incarnation: int
+    exit_code: int
+
+
+class Cleared(NamedTuple):
+    """The replica has no process left."""
+
+    rank: int
+    incarnation: int
+
+
+class Evicted(NamedTuple):
+    rank: int
+    incarnation: int
+
+
+class Stranded(NamedTuple):
+    """The scheduler cannot find this replica a place while others hold theirs."""
+
+    rank: int
+    incarnation: int
+
+
+News = Union[Tick, Cancel, Running, Exited, Cleared, Evicted, Stranded]
+
+
+# What it orders.
+
+
+class Start(NamedTuple):
+    rank: int
+    incarnation: int
+    in_place: bool  # a pod's init steps do not run again when its container restarts
+
+
+class Stop(NamedTuple):
+    rank: int
+
+
+class Restarting(NamedTuple):
+    """For the record; `action` is None for a restart in place."""
+
+    action: Action | None
+    cause: Cause
+
+
+class NextAttempt(NamedTuple):
+    attempt: int
+
+
+class Finish(NamedTuple):
+    verdict: Verdict
+
+
+Order = Union[Start, Stop, Restarting, NextAttempt, Finish]

@@ -1,0 +1,75 @@
+"""Puts the lifecycle's decisions into words."""
+
+from __future__ import annotations
+
+import signal
+
+from .lifecycle.machine import CRASH_LOOP
+from .lifecycle.state import Cause, Gang, Phase, Reason, Restarting, State, Verdict
+from .rules import Action, Event
+
+_RESTARTED = {
+    Action.RESTART_GANG: "the gang",
+    Action.RESTART_ROLE: "its role",
+    Action.RESTART_PARTITION: "its partition",
+    Action.RESTART_REPLICA: "it",
+}
+
+
+def exit_words(code: int) -> str:
+    try:
+        return f"exit code {code} ({signal.Signals(code - 128).name})"
+    except ValueError:
+        return f"exit code {code}"
+
+
+def _happened(gang: Gang, cause: Cause) -> str:
+    role = gang.role_of[cause.rank].name
+    replica = f"{role}-{gang.index_of(cause.rank)}"
+    if cause.overran:
+        return f"{replica} passed its own time limit"
+    if cause.exit_code:
+        failure = f"{replica} failed with {exit_words(cause.exit_code)}"
+        if cause.event is Event.ROLE_FAILED:
+            return (
+                f"{failure}, which made {gang.roles[role].rules.failure_limit} failures in {role}"
+            )
+        return failure
+    return {
+        Event.REPLICA_EVICTED: f"{replica} was evicted",
+        Event.REPLICA_PENDING: f"{replica} took too long to start",
+        Event.ROLE_SUCCEEDED: f"all of {role} succeeded",
+        Event.GANG_BROKEN: f"{replica} found no place",
+    }.get(cause.event, f"{replica} exited with 0")
+
+
+def restart(gang: Gang, state: State, order: Restarting) -> str:
+    happened = _happened(gang, order.cause)
+    if order.action is None:
+        count = state.replicas[order.cause.rank].failures
+        return f"{happened}; restarting it in place (restart {count})"
+    evicted = order.cause.event is Event.REPLICA_EVICTED and state.evictions
+    budget = "" if evicted else f" (restart {state.restarts} of {gang.rules.restarts})"
+    return f"{happened}; restarting {_RESTARTED[order.action]}{budget}"
+
+
+def summary(gang: Gang, state: State, verdict: Verdict) -> str:
+    """Why the run ended, or nothing if it simply succeeded."""
+    happened = _happened(gang, verdict.cause) if verdict.cause else ""
+    succeeded = sum(replica.phase is Phase.SUCCEEDED for replica in state.replicas)
+    failed = sum(replica.phase is Phase.FAILED for replica in state.replicas)
+    restarts = state.restarts + state.evictions
+    too_few = f"only {succeeded} of {len(state.replicas)} replicas succeeded"
+    return {
+        Reason.COMPLETED: f"its rules allow for the {failed} that failed" if failed else "",
+        Reason.TIME_LIMIT: "it reached its time limit",
+        Reason.OUT_OF_RESTARTS: f"{happened}, and no restart is left ({restarts} used)"
+        if restarts
+        else happened,
+        Reason.FAILURE_LIMIT: f"{happened}, which made {gang.rules.failure_limit} failures in all",
+        Reason.CRASH_LOOP: f"{happened}, {CRASH_LOOP} times in a row. No rule of the job bounds "
+        "these restarts, so gangly stopped the crash loop; a cluster would not stop it",
+        Reason.TOO_FEW_SUCCEEDED: f"{happened}, and {too_few}" if happened else too_few,
+        Reason.POLICY: f"{happened}, for which a policy ends the job",
+        Reason.ABORTED: f"{happened}, for which a policy aborts the job",
+    }.get(verdict.reason, "")

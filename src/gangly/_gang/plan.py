@@ -1,0 +1,118 @@
+"""What an agent is given: one run, resolved for its target, as versioned JSON.
+
+It holds no secret. Those reach the agent through its environment, and are only named here.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Mapping, NamedTuple, Tuple, Union
+
+from .rules import Action, Event, GangRules, Policy, Restart, RoleRules
+
+VERSION = 1
+DEFAULT_GRACE = 10.0
+
+Command = Union[str, Tuple[str, ...]]  # text goes to a shell, a list does not
+
+
+class CompanionPlan(NamedTuple):
+    name: str
+    command: Command
+    workdir: str | None = None
+    env: Mapping[str, str] = {}
+
+
+class RolePlan(NamedTuple):
+    name: str
+    replicas: int = 1
+    command: Command | None = None  # None: the framework's own server
+    workdir: str = "."
+    env: Mapping[str, str] = {}
+    gpus: int = 0
+    cpu: float | None = None
+    memory: int | None = None
+    processes: int | None = None
+    service: bool = False
+    part: str | None = None
+    options: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()  # made before it starts
+    files: Mapping[str, str] = {}  # path to content, written before it starts
+    init: tuple[CompanionPlan, ...] = ()
+    sidecars: tuple[CompanionPlan, ...] = ()
+    rules: RoleRules = RoleRules()
+
+
+class SyncPlan(NamedTuple):
+    path: str
+    to: str
+    every: float
+
+
+class GangPlan(NamedTuple):
+    run_id: str
+    roles: tuple[RolePlan, ...]
+    rules: GangRules = GangRules()
+    framework: str | None = None
+    port: int | None = None
+    fixed_ports: tuple[int, ...] = ()  # the job names these, so their stand-ins are reported
+    tls: tuple[str, ...] = ()  # authority, certificate and key, or nothing
+    setup: Command | None = None
+    secrets: tuple[str, ...] = ()
+    values: Mapping[str, str] = {}  # of placeholders; they may hold facts
+    gpus: tuple[str, ...] = ()  # ids, dealt out in rank order
+    outputs: tuple[str, ...] = ()
+    sync: SyncPlan | None = None
+    grace: float = DEFAULT_GRACE
+
+
+def to_data(value: Any) -> Any:
+    """Any part of a plan as plain JSON data."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {key: to_data(item) for key, item in value.items()}
+    if isinstance(value, (tuple, list)):
+        return [to_data(item) for item in value]
+    return value
+
+
+def dumps(plan: GangPlan) -> str:
+    return json.dumps({"version": VERSION, **to_data(plan)})
+
+
+def loads(text: str) -> GangPlan:
+    data = _frozen(json.loads(text))
+    version = data.pop("version", None)
+    if version != VERSION:
+        raise ValueError(f"this agent reads plans of version {VERSION}, not {version}")
+    plan = GangPlan(**data)
+    return plan._replace(
+        roles=tuple(map(_role, data["roles"])),
+        rules=GangRules(**data["rules"])._replace(policies=_policies(data["rules"])),
+        sync=data["sync"] and SyncPlan(**data["sync"]),
+    )
+
+
+def _role(data: dict[str, Any]) -> RolePlan:
+    rules = data["rules"]
+    return RolePlan(**data)._replace(
+        init=tuple(CompanionPlan(**item) for item in data["init"]),
+        sidecars=tuple(CompanionPlan(**item) for item in data["sidecars"]),
+        rules=RoleRules(**rules)._replace(
+            policies=_policies(rules), restart=Restart(rules["restart"])
+        ),
+    )
+
+
+def _policies(rules: dict[str, Any]) -> tuple[Policy, ...]:
+    return tuple(
+        Policy(Action(p["action"]), tuple(map(Event, p["events"])), p["exit_codes"], p["delay"])
+        for p in rules["policies"]
+    )
+
+
+def _frozen(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _frozen(item) for key, item in data.items()}
+    return tuple(map(_frozen, data)) if isinstance(data, list) else data

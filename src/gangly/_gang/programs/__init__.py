@@ -1,0 +1,1 @@
+"""Small programs that wiring starts beside a job. Each runs alone, as a script."""

@@ -1,0 +1,64 @@
+"""Lets a process that mpirun did not start take the place of one that it did.
+
+    relay PREFIX                         started by mpirun; hands its identity to the rank
+    rank SOCKET LOCAL_RANK LOCAL_SIZE COMMAND...    takes that identity and becomes COMMAND
+
+The relay then lives for as long as the rank, which is all that mpirun watches.
+"""
+
+from __future__ import annotations
+
+import array
+import json
+import os
+import signal
+import socket
+import sys
+import time
+
+_MPI_VARIABLES = ("OMPI_", "OPAL_", "ORTE_", "PRTE_", "PMIX_", "PMI_", "MPI", "I_MPI_", "HYDRA_")
+_PATIENCE = 600
+
+
+def relay(prefix: str) -> None:
+    rank = next(os.environ[v] for v in ("OMPI_COMM_WORLD_RANK", "PMI_RANK") if v in os.environ)
+    deadline = time.monotonic() + _PATIENCE
+    link = socket.socket(socket.AF_UNIX)
+    while link.connect_ex(prefix + rank):
+        if time.monotonic() > deadline:
+            sys.exit(f"MPI rank {rank} did not start within {_PATIENCE} s")
+        time.sleep(0.01)
+    # MPICH reaches its launcher through an inherited descriptor, not an address.
+    descriptors = array.array("i", [int(os.environ["PMI_FD"])] if "PMI_FD" in os.environ else [])
+    link.sendmsg([b"!"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptors)] * len(descriptors))
+    identity = {name: v for name, v in os.environ.items() if name.startswith(_MPI_VARIABLES)}
+    link.sendall(json.dumps(identity).encode() + b"\n")
+    link.recv(1)
+
+
+def rank(path: str, local_rank: str, local_size: str, *command: str) -> None:
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path)
+        listener.listen()
+        link, _ = listener.accept()
+    os.unlink(path)
+    _, attached, _, _ = link.recvmsg(1, socket.CMSG_SPACE(4))
+    env = {**os.environ, **json.loads(link.makefile("rb").readline())}
+    for _, _, data in attached:
+        env["PMI_FD"] = str(array.array("i", data[:4])[0])
+    # Scripts pick a GPU by these, and each replica numbers its GPUs from 0.
+    env.update(OMPI_COMM_WORLD_LOCAL_RANK=local_rank, OMPI_COMM_WORLD_LOCAL_SIZE=local_size)
+    link.set_inheritable(True)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, env)
+    except OSError as error:
+        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "relay":
+        relay(sys.argv[2])
+    else:
+        rank(*sys.argv[2:])

@@ -1,0 +1,105 @@
+"""Ends every process of a replica: SIGTERM, a grace period, SIGKILL.
+
+A process is a replica's if it descends from one that we started, is in the session of one, or
+carries the replica's variables. One that shed all three is still our child, because the agent
+adopts orphans, and goes when the last replica does.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+
+from . import process_table
+from .process_table import Entry
+
+GIVE_UP_AFTER = 60.0  # seconds past SIGKILL; a process stuck in a driver may never die
+
+
+class _Doom:
+    def __init__(self, kill_at: float) -> None:
+        self.kill_at = kill_at
+        self.asked = False
+        self.seen: set[tuple[int, str]] = set()
+
+
+class Stopper:
+    def __init__(self, grace: float, adopts_orphans: bool) -> None:
+        self._grace = grace
+        self._adopts_orphans = adopts_orphans
+        self._identities: dict[int, dict[str, str]] = {}  # of the replicas that are live, by rank
+        self._sessions: dict[int, int] = {}  # to rank
+        self._doomed: dict[int, _Doom] = {}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._doomed)
+
+    def enrol(self, rank: int, identity: dict[str, str]) -> None:
+        self._identities[rank] = identity
+
+    def track(self, rank: int, session: int) -> None:
+        self._sessions[session] = rank
+
+    def doom(self, rank: int, now: float) -> None:
+        self._doomed.setdefault(rank, _Doom(now + self._grace))
+
+    def forget(self, rank: int) -> None:
+        del self._doomed[rank], self._identities[rank]
+        self._sessions = {pid: owner for pid, owner in self._sessions.items() if owner != rank}
+
+    def sweep(self, now: float) -> dict[int, list[int]]:
+        """Signals whom it is time to. Returns the replicas that are done, with any undying pids."""
+        families = self._families()
+        done = {}
+        for rank, doom in self._doomed.items():
+            family = families.get(rank, [])
+            _signal(doom, family, now)
+            if not family or now > doom.kill_at + GIVE_UP_AFTER:
+                done[rank] = [process.pid for process in family]
+        return done
+
+    def _families(self) -> dict[int | None, list[Entry]]:
+        table, agent = process_table.entries(), os.getpid()
+        last = min(self._doomed) if self._doomed.keys() == self._identities.keys() else None
+        heads: dict[int | None, list[Entry]] = {}
+        for process in table:
+            orphan = not self._adopts_orphans and process.session in self._sessions
+            if process.parent == agent or orphan or self._seen_by(process) is not None:
+                owner = self._owner(process)
+                heads.setdefault(last if owner is None else owner, []).append(process)
+        return {
+            rank: process_table.with_descendants(processes, table)
+            for rank, processes in heads.items()
+            if rank in self._doomed
+        }
+
+    def _seen_by(self, process: Entry) -> int | None:
+        key = (process.pid, process.birth)
+        return next((rank for rank, doom in self._doomed.items() if key in doom.seen), None)
+
+    def _owner(self, process: Entry) -> int | None:
+        owner = self._sessions.get(process.session, self._seen_by(process))
+        if owner is not None:
+            return owner
+        variables = process_table.variables(process.pid)
+        matching = (
+            r for r, wanted in self._identities.items() if wanted.items() <= variables.items()
+        )
+        return next(matching, None)
+
+
+def _signal(doom: _Doom, family: list[Entry], now: float) -> None:
+    new = [process for process in family if (process.pid, process.birth) not in doom.seen]
+    doom.seen.update((process.pid, process.birth) for process in new)
+    groups = {-process.group for process in family}  # which also reaches a child born just now
+    if doom.asked and now >= doom.kill_at:
+        for group in groups:
+            process_table.send(group, signal.SIGKILL)
+        return
+    # What a handler starts meanwhile, say to write a checkpoint, is left to finish.
+    orphans = {process.pid for process in new if process.parent == os.getpid()}
+    for target in orphans if doom.asked else groups:
+        process_table.send(target, signal.SIGTERM)
+        process_table.send(target, signal.SIGCONT)
+    doom.asked = True

@@ -1,0 +1,86 @@
+"""MPI. Variables alone cannot connect its ranks, so an mpirun always takes part.
+
+A command that calls mpirun runs as written, on one replica, and the others hold slots for it.
+Any other command is a rank in every replica: mpirun starts only relays, which hand their MPI
+environment to those ranks. So each keeps its own output, GPUs and exit code.
+"""
+
+from __future__ import annotations
+
+import os
+
+from ..layout import Layout, Seat, hostfile
+from ..plan import GangPlan, RolePlan
+from .common import (
+    Process,
+    as_written,
+    calls,
+    first_working_role,
+    members,
+    ordered_roles,
+    own_program,
+    seats_in,
+)
+
+HAS_SERVER = True
+
+_OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # the same two, from version 5
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
+
+
+def calls_launcher(role: RolePlan) -> bool:
+    return calls(role.command, r"(?:mpirun|mpiexec)(?:\.\w+)?|orterun|horovodrun")
+
+
+def driver(plan: GangPlan) -> RolePlan | None:
+    role = first_working_role(plan)
+    has_slots = any(other.command is None for other in ordered_roles(plan))
+    return role if role and (has_slots or calls_launcher(role)) else None
+
+
+def wire(layout: Layout, seat: Seat) -> list[Process]:
+    launcher = driver(layout.plan)
+    if launcher is None:
+        return _ranks(layout, seat)
+    if seat.role.name != launcher.name:
+        return as_written(seat)
+    if seat.number or launcher.command is None:
+        return []
+    workers = [role for role in ordered_roles(layout.plan) if role.command is None]
+    path = os.path.join(layout.scratch, "hostfile")
+    env = {"OMPI_MCA_orte_default_hostfile": path, "PRTE_MCA_prte_default_hostfile": path}
+    files = {path: hostfile(seats_in(layout, workers or [launcher]))}
+    return [Process(launcher.command, {**_settings(layout), **env}, files=files)]
+
+
+def _settings(layout: Layout) -> dict[str, str]:
+    # Its session folder goes where the run clears up, even after SIGKILL.
+    return {**_OPEN_MPI, "OMPI_MCA_orte_tmpdir_base": layout.scratch}
+
+
+def _ranks(layout: Layout, seat: Seat) -> list[Process]:
+    everyone = members(layout, per_gpu=False)
+    mine = [member for member in everyone if member.seat.rank == seat.rank]
+    if not mine or seat.role.command is None:
+        return as_written(seat)
+    sockets = os.path.join(layout.scratch, f"mpi-{layout.attempt}-")
+    processes = [
+        Process(
+            seat.role.command,
+            name=member.name,
+            prefix=own_program(
+                "mpi_relay", "rank", f"{sockets}{member.rank}", member.local_rank, member.local_size
+            ),
+        )
+        for member in mine
+    ]
+    if mine[0].rank == 0:
+        relays = ("mpirun", "-np", str(len(everyone)), *own_program("mpi_relay", "relay", sockets))
+        processes.append(Process(relays, _settings(layout), name="mpirun"))
+    return processes

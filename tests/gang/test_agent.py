@@ -1,0 +1,226 @@
+"""The agent with real processes, in whichever Python runs the tests."""
+
+import os
+import signal
+import sys
+
+import pytest
+
+from gangly._gang import detach
+from gangly._gang import plan as plans
+from gangly._gang.journal.events import read_events
+from gangly._gang.journal.output import OutputReader
+from gangly._gang.plan import CompanionPlan, GangPlan, SyncPlan
+from gangly._gang.rules import GangRules, Restart, RoleRules
+from gangly._gang.run_folder import CANCEL
+from tests.gang.plans import role
+from tests.support.waiting import alive, pid_in, until
+
+FOREVER = "exec sleep 600"
+
+
+def once(path):
+    return f"until [ -s {path} ]; do sleep 0.01; done"
+
+
+class Agent:
+    def __init__(self, folder):
+        self.folder, self.work = folder / "runs" / "job-1", folder / "work"
+        self.folder.mkdir(parents=True)
+        self.work.mkdir()
+        self._requests = None
+
+    def start(self, *roles, **more):
+        roles = tuple(one._replace(workdir=str(self.work)) for one in roles)
+        (self.folder / "plan.json").write_text(plans.dumps(GangPlan("job-1", roles, **more)))
+        control, self._requests = os.pipe()
+        detach.spawn(str(self.folder), control)
+        os.close(control)
+
+    def run(self, *roles, **more):
+        self.start(*roles, **more)
+        return self.ending()
+
+    def cancel(self):
+        os.write(self._requests, CANCEL)
+        return self.ending()
+
+    def ending(self):
+        return until(lambda: self.events("ended"))[0]
+
+    def events(self, kind):
+        return [event for event in read_events(self.folder)[0] if event["type"] == kind]
+
+    def output(self, **source):
+        chunks = OutputReader(self.folder).chunks()
+        wanted = (c for c in chunks if source.items() <= c.source._asdict().items())
+        return b"".join(chunk.data for chunk in wanted).decode()
+
+
+@pytest.fixture
+def agent(tmp_path):
+    agent = Agent(tmp_path)
+    yield agent
+    if not agent.events("ended"):
+        agent.cancel()
+    os.close(agent._requests)
+    assert not os.path.exists(agent.events("began")[0]["scratch"])
+    assert (agent.folder / "agent.log").read_text() == ""
+
+
+def test_each_process_knows_who_it_is(agent):
+    command = (
+        "echo $GANGLY_RUN_ID $GANGLY_ATTEMPT $GANGLY_ROLE $GANGLY_INDEX $GANGLY_CHECKPOINT_DIR"
+    )
+    assert (
+        agent.run(role(replicas=2, command=command), values={"checkpoint_dir": "/c"})["exit_code"]
+        == 0
+    )
+    assert agent.output(number=1) == "job-1 1 worker 1 /c\n"
+
+
+def test_both_streams_keep_their_order(agent):
+    agent.run(role(command="echo 1; echo 2 >&2; echo 3"))
+    assert agent.output() == "1\n2\n3\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "last_line"),
+    [
+        ("echo one; printf '10%%\\r99%%'; exit 7", 7, "99%"),
+        ("echo bye; kill -KILL $$", 137, "bye"),
+        (("no-such-program",), 127, "gangly: no-such-program: command not found"),
+        (("/dev/null",), 126, "gangly: cannot run /dev/null: Permission denied"),
+    ],
+)
+def test_a_failure_gives_its_code_and_last_lines(agent, command, code, last_line):
+    ending = agent.run(role("peer", command=FOREVER), role(command=command))
+    assert (ending["exit_code"], ending["first_failure"]["role"]) == (code, "worker")
+    assert agent.events("exited")[0]["last_lines"][-1] == last_line
+
+
+def test_the_first_to_fail_is_blamed_though_its_replica_is_the_last_to_clear(agent):
+    stubborn = "trap '' TERM; sleep 600 & echo $$ >culprit; exit 3"
+    victim = f"{once('culprit')}; while kill -0 $(cat culprit); do sleep 0.01; done; exit 1"
+    ending = agent.run(role("victim", command=victim), role(command=stubborn), grace=0.5)
+    assert (ending["exit_code"], ending["first_failure"]["role"]) == (3, "worker")
+
+
+def test_a_restart_has_new_ports_and_its_own_output(agent):
+    command = "echo $MASTER_PORT; [ $GANGLY_ATTEMPT = 2 ]"
+    ending = agent.run(role(command=command), framework="pytorch", rules=GangRules(restarts=1))
+    first, second = (int(agent.output(attempt=n, role="worker")) for n in (1, 2))
+    assert ending["exit_code"] == 0
+    assert first != second
+
+
+class TestStopping:
+    @pytest.mark.parametrize(
+        "escape",
+        [
+            "sh -c '{}' &",
+            "(setsid sh -c '{}' &)",
+            "(env -i setsid sh -c '{}' &)",
+            "(env -i setsid sh -c 'trap \"\" TERM; {}' &)",
+        ],
+    )
+    def test_nothing_outlives_a_run_that_succeeded(self, agent, escape):
+        child = escape.format(f"echo $$ >pid; {FOREVER}")
+        assert agent.run(role(command=f"{child}\n{once('pid')}"), grace=0.2)["exit_code"] == 0
+        assert not alive(pid_in(agent.work / "pid"))
+
+    def test_one_replicas_end_takes_its_own_daemon_and_not_its_peers(self, agent):
+        daemon = f"(setsid sh -c 'echo $$ >$GANGLY_ROLE; {FOREVER}' &)"
+        done = role("done", command=f"{daemon}; {once('done')}; {once('busy')}")
+        agent.start(done, role("busy", command=f"{daemon}; {FOREVER}"))
+        until(lambda: not alive(pid_in(agent.work / "done")))
+        assert alive(pid_in(agent.work / "busy"))
+
+    def test_a_handler_has_time_to_save_and_may_start_a_program_for_it(self, agent):
+        handler = "trap 'sh -c \"sleep 0.3; echo saved\"; exit' TERM"
+        agent.start(role(command=f"{handler}; echo $$ >pid; sleep 600 & wait"))
+        pid_in(agent.work / "pid")
+        assert agent.cancel()["exit_code"] == 130
+        assert agent.output() == "saved\n"
+
+    def test_sigkill_follows_the_grace_period(self, agent):
+        agent.start(role(command=f"trap '' TERM; echo $$ >pid; {FOREVER}"), grace=0.1)
+        pid_in(agent.work / "pid")
+        agent.cancel()
+        assert agent.events("stopped")[0]["exit_code"] == 128 + signal.SIGKILL
+
+    def test_a_frozen_process_is_woken_to_hear_sigterm(self, agent):
+        agent.start(role(command=f"echo $$ >pid; {FOREVER}"), grace=600)
+        os.kill(pid_in(agent.work / "pid"), signal.SIGSTOP)
+        agent.cancel()
+        assert agent.events("stopped")[0]["exit_code"] == 128 + signal.SIGTERM
+
+    def test_sigterm_to_the_agent_cancels(self, agent):
+        agent.start(role(command=FOREVER))
+        until(lambda: agent.events("running"))
+        os.kill(agent.events("began")[0]["pid"], signal.SIGTERM)
+        assert agent.ending()["reason"] == "cancelled"
+
+    def test_the_time_limit_holds_under_a_flood_of_output(self, agent):
+        ending = agent.run(role(replicas=2, command=("yes",)), rules=GangRules(time_limit=0.1))
+        assert ending["exit_code"] == 124
+
+
+class TestPreparation:
+    def test_setup_runs_once_per_replica_one_at_a_time_and_before_any_command(self, agent):
+        setup = "mkdir lock && echo setup >>log && sleep 0.05 && rmdir lock"
+        worker = role(replicas=3, command="[ $(wc -l <log) = 3 ] && [ $GANGLY_ATTEMPT = 2 ]")
+        assert agent.run(worker, setup=setup, rules=GangRules(restarts=1))["exit_code"] == 0
+
+    def test_a_failed_setup_starts_nobody(self, agent):
+        ending = agent.run(
+            role(replicas=2, command="touch ran"), setup="exit $((GANGLY_INDEX * 4))"
+        )
+        assert (ending["exit_code"], agent.events("exited")[0]["process"]) == (4, "setup")
+        assert not (agent.work / "ran").exists()
+
+    def test_an_init_step_is_not_repeated_by_a_restart_in_place(self, agent):
+        worker = role(
+            command="echo main; [ -e again ] || { touch again; exit 1; }",
+            init=(CompanionPlan("init", "echo init"),),
+            rules=RoleRules(restart=Restart.ON_FAILURE),
+        )
+        agent.run(worker)
+        assert agent.output(role="worker").split() == ["init", "main", "main"]
+
+    def test_a_sidecar_is_stopped_with_its_replica(self, agent):
+        sidecar = CompanionPlan("side", f"echo $$ >pid; {FOREVER}")
+        assert agent.run(role(command=once("pid"), sidecars=(sidecar,)))["exit_code"] == 0
+        assert not alive(pid_in(agent.work / "pid"))
+
+    def test_a_folder_that_cannot_be_made_fails_the_replica(self, agent):
+        agent.run(role(folders=("/dev/null/x",)))
+        assert "cannot prepare worker-0" in agent.events("exited")[0]["last_lines"][0]
+
+
+class TestKeeping:
+    def test_outputs_are_kept_when_the_run_fails_and_missing_ones_are_named(self, agent):
+        command = "mkdir -p out/deep; touch a.pt b.pt c.txt out/deep/d; exit 1"
+        agent.run(role(command=command), outputs=("*.pt", "out", "absent"))
+        kept = agent.folder / "outputs"
+        files = sorted(str(path.relative_to(kept)) for path in kept.rglob("*") if path.is_file())
+        assert files == ["a.pt", "b.pt", "out/deep/d"]
+        assert [event["text"] for event in agent.events("warning")] == [
+            "the job wrote no output absent"
+        ]
+
+    def test_a_folder_is_synced_while_the_job_runs_and_at_its_end(self, agent, tmp_path):
+        there = tmp_path / "bucket"
+        command = f"mkdir ml; echo 1 >ml/a; {once(there / 'a')}; echo 2 >ml/b; rm ml/a"
+        agent.run(role(command=command), sync=SyncPlan("ml", str(there), 0.01))
+        assert {path.name: path.read_text() for path in there.iterdir()} == {"a": "1\n", "b": "2\n"}
+
+
+def test_a_secret_reaches_the_job_and_no_file(agent, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cret-value")
+    program = "import os; print(os.environ['TOKEN'], len(os.environ['TOKEN'])); exit(1)"
+    agent.run(role(command=(sys.executable, "-c", program)), secrets=("TOKEN",))
+    assert agent.output() == "*** 12\n"
+    assert not any(
+        b"s3cret" in path.read_bytes() for path in agent.folder.iterdir() if path.is_file()
+    )

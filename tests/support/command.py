@@ -1,0 +1,80 @@
+"""Drives the real `gangly` command."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from gangly._gang import process_table
+
+EXECUTABLE = str(Path(sys.executable).with_name("gangly"))
+
+
+class Gangly:
+    def __init__(self, folder):
+        self.home = folder / "home"
+        self.folder = folder / "project"
+        self.folder.mkdir()
+        self.env = {**os.environ, "GANGLY_HOME": str(self.home)}
+        self.env.pop("PYTHONUNBUFFERED", None)
+        self.put_on_path(Path(sys.executable).parent)
+        self.prefix = []  # what the command runs under
+        self._started = []
+
+    def put_on_path(self, folder):
+        self.env["PATH"] = f"{folder}{os.pathsep}{self.env['PATH']}"
+
+    def __call__(self, *args, code=0, text=True, **options):
+        result = subprocess.run(
+            self._argv(args), capture_output=True, text=text, **self._options(options)
+        )
+        assert result.returncode == code, f"{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+        assert "gangly/_" not in str(result.stderr), result.stderr  # a traceback of ours
+        return result
+
+    def start(self, *args, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        self._started.append(subprocess.Popen(self._argv(args), **self._options(options)))
+        return self._started[-1]
+
+    def json(self, command, *args, **options):
+        return json.loads(self(command, "--json", *args, **options).stdout)
+
+    def detached(self, *args):
+        return self("run", "-d", *args).stdout.strip()
+
+    def status(self, run="last"):
+        return self.json("status", run)
+
+    def lines(self, run="last", *options):
+        return self("logs", run, *options).stdout.splitlines()
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def events(self, run_id):
+        lines = (self.home / "runs" / run_id / "events.jsonl").read_text().split("\n")[:-1]
+        return [json.loads(line) for line in lines]
+
+    def tidy_up(self):
+        """Ends what the test left going, and holds it to the promise that nothing outlives a run."""
+        for process in self._started:
+            with process:
+                process.kill()
+        ids = {folder.name for folder in self.home.glob("runs/*")}
+        if ids:
+            subprocess.run([EXECUTABLE, "cancel", *ids], env=self.env, capture_output=True)
+        pids = (process.pid for process in process_table.entries() if ids)
+        assert not [pid for pid in pids if process_table.variables(pid).get("GANGLY_RUN_ID") in ids]
+
+    def _argv(self, args):
+        return [*self.prefix, EXECUTABLE, *map(str, args)]
+
+    def _options(self, options):
+        quiet = {} if "input" in options else {"stdin": subprocess.DEVNULL}
+        return {"cwd": self.folder, "env": self.env, **quiet, **options}
