@@ -1,0 +1,3 @@
+from gangly._cli.main import main
+
+main()

@@ -1,0 +1,32 @@
+"""`gangly fetch`"""
+
+from __future__ import annotations
+
+import click
+
+from gangly._cli.console import json_option, printable, say, show, show_json
+from gangly._client.client import Client
+
+
+@click.command()
+@click.argument("run")
+@click.option("-o", "--out", metavar="FOLDER", help="Where to put them. Default: ./<run id>.")
+@click.option("--checkpoints", is_flag=True, help="Bring its checkpoints too.")
+@click.option("--force", is_flag=True, help="Overwrite files that are there and differ.")
+@json_option
+def fetch(run: str, out: str | None, checkpoints: bool, force: bool, as_json: bool) -> None:
+    """Copy a run's outputs here, and list them."""
+    client = Client()
+    found = client.status(run)
+    files = client.fetch(found, out, checkpoints=checkpoints, force=force)
+    if as_json:
+        show_json(files)
+    elif files:
+        show("\n".join(map(printable, files)))
+    if not found.ended:
+        say(f"{found.id} is still {found.state}; its `outputs` are kept when it ends")
+    elif not files:
+        say(
+            f"{found.id} kept no outputs; name them under `outputs`. Its checkpoints are in "
+            f"{found.checkpoint_dir}, and its other files under {found.folder}"
+        )

@@ -1,0 +1,47 @@
+"""`gangly ls` and `gangly status`"""
+
+from __future__ import annotations
+
+import click
+
+from gangly._cli import views
+from gangly._cli.console import json_option, say, show, show_json
+from gangly._client.client import Client
+
+_ROWS = 50
+
+
+@click.command()
+@click.option("-a", "--all", "everything", is_flag=True, help="Include removed runs.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 2**31),
+    metavar="N",
+    help=f"Only the newest N. Default: {_ROWS}, or all with --json.",
+)
+@json_option
+def ls(everything: bool, limit: int | None, as_json: bool) -> None:
+    """List runs, newest first."""
+    if as_json:
+        show_json([views.brief_json(run) for run in Client().ls(all=everything, limit=limit)])
+        return
+    rows = limit or _ROWS
+    runs = Client().ls(all=everything, limit=rows + 1)
+    if runs:
+        show(views.run_table(runs[:rows]))
+    else:
+        say("no runs. `gangly init` writes a job to try.")
+    if len(runs) > rows and limit is None:
+        say(f"these are the newest {rows}; --limit shows more")
+
+
+@click.command()
+@click.argument("run")
+@json_option
+def status(run: str, as_json: bool) -> None:
+    """Show one run and its replicas."""
+    found = Client().status(run)
+    if as_json:
+        show_json(views.full_json(found))
+    else:
+        show(views.run_page(found))

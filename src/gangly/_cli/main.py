@@ -1,0 +1,68 @@
+"""The `gangly` command."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from gangly import __version__
+from gangly._cli.console import INTERRUPTED, REFUSED, say
+from gangly._model.errors import GanglyError, JobError
+
+_MODULES = {
+    "init": "init",
+    "run": "run",
+    "ls": "history",
+    "status": "history",
+    "logs": "logs",
+    "wait": "wait",
+    "cancel": "ending",
+    "rm": "ending",
+    "rerun": "rerun",
+    "fetch": "fetch",
+}
+_GIVE_A_VERDICT = ("run", "rerun", "wait")  # whose 1 could be taken for the job's own
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"gangly._cli.commands.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except GanglyError as error:
+            say(str(error), prefix=not isinstance(error, JobError))
+            ctx.exit(REFUSED if ctx.invoked_subcommand in _GIVE_A_VERDICT else 1)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            os._exit(128 + signal.SIGPIPE)  # quietly, as `cat` would under `head`
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="gangly")
+def main() -> None:
+    """Run the training job you already have, as a gang: all replicas or none.
+
+    \b
+      gangly init                         write an example to start from
+      gangly run job.yaml                 our own file, an Oracle ADS or a Volcano job
+      gangly run -n 4 --framework pytorch -- python train.py
+
+    RUN is a run's id, a unique prefix of one, a job's name (its newest run) or `last`.
+    """

@@ -1,0 +1,133 @@
+"""A run as JSON, as a table's row and as a page."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from gangly._cli.console import printable, wants_colour
+from gangly._model.quantities import format_duration
+from gangly._model.run import Failure, Replica, Run, label_of
+
+_COLOURS = {"running": "cyan", "succeeded": "green", "failed": "red", "cancelled": "yellow"}
+_BRIEF = (
+    *("id", "name", "target", "queue", "state", "attempt", "exit_code", "mode", "reason"),
+    *("summary", "submitted_at", "started_at", "ended_at", "removed", "unreachable"),
+)
+_FULL = (*_BRIEF, "checkpoint_dir", "folder", "notes", "warnings")
+_REPLICA = ("role", "index", "state", "exit_code", "host", "gpus", "starts", "stopped")
+_FAILURE = ("role", "index", "process", "attempt", "exit_code", "last_lines")
+
+
+def brief_json(run: Run) -> dict[str, Any]:
+    return _picked(run, _BRIEF)
+
+
+def full_json(run: Run) -> dict[str, Any]:
+    return {
+        **_picked(run, _FULL),
+        "ports": dict(run.ports),
+        "links": dict(run.links),
+        "replicas": [_picked(replica, _REPLICA) for replica in run.replicas],
+        "failure": run.failure and _picked(run.failure, _FAILURE),
+        "failures": [_picked(failure, _FAILURE) for failure in run.failures],
+    }
+
+
+def _picked(record: Run | Replica | Failure, keys: Sequence[str]) -> dict[str, Any]:
+    """By name, because these keys are a promise and a record's fields are not."""
+    return {key: getattr(record, key) for key in keys}
+
+
+def run_table(runs: Sequence[Run]) -> str:
+    header = ("ID", "NAME", "TARGET", "STATE", "ATTEMPT", "EXIT", "SUBMITTED", "TOOK")
+    rows = [
+        (
+            r.id,
+            r.name[:30],
+            r.target,
+            _state(r),
+            r.attempt,
+            r.exit_code,
+            _ago(r.submitted_at),
+            _took(r),
+        )
+        for r in runs
+    ]
+    return table([header, *rows])
+
+
+def run_page(run: Run) -> str:
+    facts: list[tuple[str, object]] = [
+        ("run", run.id),
+        ("job", run.name),
+        ("target", f"{run.target}, queue {run.queue}" if run.queue else run.target),
+        ("state", f"{_state(run)}: {run.summary}" if run.summary else _state(run)),
+        ("exit code", run.exit_code),
+        ("attempt", run.attempt),
+        ("submitted", f"{time.strftime('%F %T', time.localtime(run.submitted_at))}"),
+        ("took", _took(run)),
+        ("checkpoints", run.checkpoint_dir),
+        ("folder", run.folder),
+        *(("port", f"{fixed} is {actual}") for fixed, actual in run.ports.items()),
+        *(("link", f"{label}: {url}") for label, url in run.links.items()),
+        *(("warning", warning) for warning in run.warnings),
+    ]
+    replicas = [
+        (
+            r.name,
+            "stopped" if r.stopped else r.state,
+            r.exit_code,
+            r.starts,
+            r.host,
+            ",".join(r.gpus),
+        )
+        for r in run.replicas
+    ]
+    parts = [
+        table([fact for fact in facts if fact[1] is not None]),
+        table([("REPLICA", "STATE", "EXIT", "STARTS", "HOST", "GPUS"), *replicas]),
+    ]
+    if failure := run.failure:
+        name = label_of(failure.role, failure.index, failure.process)
+        heading = f"{name} failed first, with exit code {failure.exit_code}"
+        parts.append("\n  ".join(map(printable, (heading, *failure.last_lines))))
+    return "\n\n".join(parts)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    coloured = wants_colour(sys.stdout)
+
+    def padded(cell: str, width: int) -> str:
+        text = click.style(cell, fg=_COLOURS[cell]) if coloured and cell in _COLOURS else cell
+        return text + " " * (width - len(cell))
+
+    return "\n".join("  ".join(map(padded, row, widths)).rstrip() for row in cells)
+
+
+def _cell(value: object) -> str:
+    return "-" if value in (None, "") else printable(str(value)).replace("\n", "\\n")
+
+
+def _state(run: Run) -> str:
+    if run.unreachable:
+        return f"{run.state} as of {_ago(run.seen_at or run.submitted_at)} ({run.unreachable})"
+    return f"{run.state} (removed)" if run.removed else run.state
+
+
+def _ago(moment: float) -> str:
+    age = max(time.time() - moment, 0)
+    unit = next((size for size in (86400, 3600, 60) if age >= size), 1)
+    return f"{format_duration(age // unit * unit)} ago"
+
+
+def _took(run: Run) -> str | None:
+    if run.started_at is None or run.unreachable:
+        return None
+    return format_duration((run.ended_at or time.time()) - run.started_at)

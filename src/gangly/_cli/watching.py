@@ -1,0 +1,132 @@
+"""Shows a run as it goes, and says how it ended."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from gangly._cli.console import say, show, show_json, wants_colour
+from gangly._cli.labels import Labeller
+from gangly._model.quantities import format_duration
+from gangly._model.run import Output, Run, State, label_of
+
+if TYPE_CHECKING:
+    from gangly._client.client import Client
+
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_COLOURS = {State.SUCCEEDED: "green", State.FAILED: "red", State.CANCELLED: "yellow"}
+
+
+class _TerminatedError(Exception):
+    pass
+
+
+def stream(pieces: Iterable[Output], *, raw: bool = False) -> None:
+    out = sys.stdout.buffer
+    labeller = Labeller(terminal=out.isatty(), colour=wants_colour(out))
+
+    def emit(data: bytes) -> None:
+        out.write(data)
+        out.flush()
+
+    try:
+        for piece in pieces:
+            if piece.role is None:
+                emit(labeller.end_line())
+                say(piece.data.decode(errors="replace").rstrip())
+            else:
+                emit(piece.data if raw else labeller.render(piece))
+    finally:
+        emit(labeller.end_line())
+
+
+def launch(client: Client, submissions: Iterator[Run], *, detach: bool, as_json: bool) -> int:
+    """Starts runs and sees them through. Returns the exit code of the first that failed."""
+    runs = []
+    # Ctrl-C waits until there is a run to cancel, or it could leave one going unannounced.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
+    for run in submissions:
+        runs.append(run)
+        if not detach:
+            say(f"{run.id} is starting: {_size(run)}")
+        elif not as_json:
+            show(run.id)
+    code = 0 if detach else _attach(client, runs, quiet=as_json)
+    if as_json:
+        from gangly._cli.views import full_json
+
+        pages = [full_json(client.status(run)) for run in runs]
+        show_json(pages[0] if len(pages) == 1 else pages)
+    return code
+
+
+def _attach(client: Client, runs: Sequence[Run], *, quiet: bool) -> int:
+    def terminated(*_: object) -> None:
+        raise _TerminatedError
+
+    signal.signal(signal.SIGTERM, terminated)
+    codes: dict[str, int] = {}
+    try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
+        for run in runs:
+            if not quiet:
+                _follow(client, run)
+            codes[run.id] = report(client.wait(run))
+    except (KeyboardInterrupt, _TerminatedError) as interruption:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        left = [run for run in runs if run.id not in codes]
+        if isinstance(interruption, KeyboardInterrupt) and _wants_to_detach():
+            for run in left:
+                say(f"{run.id} goes on. See it with: gangly logs -f {run.id}")
+            return 0
+        say("cancelling")
+        codes.update((run.id, report(client.cancel(run))) for run in left)
+    return next(filter(None, codes.values()), 0)
+
+
+def report(run: Run) -> int:
+    """Says how a run ended, and returns its exit code."""
+    for warning in run.warnings:
+        say(f"warning: {warning}", colour="yellow")
+    failure = run.failure
+    took = format_duration((run.ended_at or 0) - (run.started_at or run.submitted_at))
+    verb = "was cancelled" if run.state is State.CANCELLED else run.state
+    say(
+        f"{run.id} {verb} after {took}{': ' * bool(run.summary)}{run.summary}",
+        colour=_COLOURS[run.state],
+    )
+    if failure:
+        name = label_of(failure.role, failure.index, failure.process)
+        printed = "Its last lines:" if failure.last_lines else "It printed nothing."
+        say(f"{name} failed first, with exit code {failure.exit_code}. {printed}")
+        for line in failure.last_lines:
+            say(f"  {line}", prefix=False)
+    return run.exit_code or 0
+
+
+def _follow(client: Client, run: Run) -> None:
+    try:
+        stream(client.output(run, follow=True))
+    except BrokenPipeError:  # as under `| head`; the verdict is still wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _wants_to_detach() -> bool:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    with contextlib.suppress(KeyboardInterrupt):  # a second Ctrl-C means cancel
+        while True:
+            print("\ngangly: cancel or detach? [c/d] ", end="", file=sys.stderr, flush=True)
+            answer = sys.stdin.readline()
+            if not answer or answer.strip().lower()[:1] in ("c", "d"):
+                return not answer.strip().lower().startswith("c")
+    return False
+
+
+def _size(run: Run) -> str:
+    counts = {replica.role: replica.index + 1 for replica in run.replicas}
+    return ", ".join(f"{role} x{count}" if count > 1 else role for role, count in counts.items())

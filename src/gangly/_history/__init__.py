@@ -1,0 +1,1 @@
+"""The user's record of runs: an index of their journals, in SQLite."""

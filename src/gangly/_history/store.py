@@ -1,0 +1,166 @@
+"""Reads and writes the history file.
+
+Each call has a connection of its own, so threads can share a `History` and no connection is ever
+open across a fork. The file keeps SQLite's rollback journal, which needs no shared memory.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from gangly._gang.plan import to_data
+from gangly._history.schema import migrate
+from gangly._model.errors import GanglyError, RunNotFoundError
+from gangly._model.run import Failure, Replica, Run, State
+
+FILE = "history.db"
+
+_PATIENCE = 30  # seconds, for another command's lock
+_ENTRIES = "SELECT status, removed, handle, cursor FROM runs"
+
+
+class Entry(NamedTuple):
+    run: Run
+    handle: Mapping[str, Any]
+    cursor: Any = None
+
+
+class Submission(NamedTuple):
+    """What it takes to submit a run again, as JSON data."""
+
+    job: Mapping[str, Any]
+    origin: Mapping[str, Any]
+    request: Mapping[str, Any]
+
+
+class History:
+    def __init__(self, home: str) -> None:
+        self._path = os.path.join(home, FILE)
+
+    def add(self, entry: Entry, submission: Submission) -> None:
+        run = entry.run
+        with self._transaction(create=True) as database:
+            database.execute(
+                "INSERT INTO runs (id, name, handle, cursor, status) VALUES (?, ?, ?, ?, ?)",
+                (run.id, _storable(run.name), *map(_json, (entry.handle, entry.cursor, run))),
+            )
+            database.execute(
+                "INSERT INTO submissions VALUES (?, ?, ?, ?)", (run.id, *map(_json, submission))
+            )
+
+    def discard(self, run_id: str) -> None:
+        """For a run that never got as far as starting."""
+        with self._transaction() as database:
+            database.execute("DELETE FROM submissions WHERE id = ?", (run_id,))
+            database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+
+    def advance(self, entry: Entry) -> None:
+        """Status and cursor move together, so readers may race and no event counts twice."""
+        run = entry.run
+        with self._transaction() as database:
+            database.execute(
+                "UPDATE runs SET status = ?, ended = ?, cursor = ? WHERE id = ? AND NOT ended",
+                (_json(run), run.ended, _json(entry.cursor), run.id),
+            )
+
+    def mark_removed(self, run_id: str) -> None:
+        with self._transaction() as database:
+            database.execute("UPDATE runs SET removed = 1 WHERE id = ?", (run_id,))
+
+    def find(self, reference: str) -> Entry:
+        """By id, `last`, job name (its newest run) or unique prefix; removed runs come last."""
+        text = _storable(reference)
+        newest = "removed = ? ORDER BY number DESC LIMIT 1"
+        questions: list[tuple[str, tuple[object, ...]]] = [("id = ?", (text,))]
+        for removed in (False, True):
+            if text == "last":
+                questions.append((newest, (removed,)))
+            else:
+                questions.append((f"name = ? AND {newest}", (text, removed)))
+        for removed in (False, True) if text else ():
+            questions.append(
+                ("id > ? AND id < ? AND +removed = ? LIMIT 6", (text, f"{text}~", removed))
+            )
+        with self._transaction() as database:
+            for condition, values in questions:
+                found = _entries(database.execute(f"{_ENTRIES} WHERE {condition}", values))
+                if len(found) == 1:
+                    return found[0]
+                if found:
+                    ids = ", ".join(entry.run.id for entry in found[:5]) + ", …" * (len(found) > 5)
+                    raise RunNotFoundError(f"{text!r} begins several run ids: {ids}. Type more.")
+        if text == "last":
+            raise RunNotFoundError("there is no run yet. `gangly run` starts one.")
+        raise RunNotFoundError(f"no run or job is called {text!r}. `gangly ls --all` lists them.")
+
+    def recent(self, *, removed: bool, limit: int | None) -> list[Entry]:
+        """Newest first."""
+        condition = "1" if removed else "+removed = 0"
+        query = f"{_ENTRIES} WHERE {condition} ORDER BY number DESC LIMIT ?"
+        with self._transaction() as database:
+            return _entries(database.execute(query, (-1 if limit is None else limit,)))
+
+    def submission(self, run_id: str) -> Submission:
+        with self._transaction() as database:
+            query = "SELECT job, origin, request FROM submissions WHERE id = ?"
+            return Submission(*map(json.loads, database.execute(query, (run_id,)).fetchone()))
+
+    @contextmanager
+    def _transaction(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            if create and not os.path.exists(self._path):
+                os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
+                os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+            # Only looking must leave nothing behind.
+            path = self._path if os.path.exists(self._path) else ":memory:"
+            with closing(sqlite3.connect(path, timeout=_PATIENCE)) as database:
+                migrate(database, self._path)
+                with database:
+                    yield database
+        except (sqlite3.Error, OSError) as error:
+            damaged = type(error) is sqlite3.DatabaseError
+            remedy = (
+                "Move it aside to begin a new one; each run's files stay under runs/ beside it."
+                if damaged
+                else "Check its folder's space and permissions, or set GANGLY_HOME to another."
+            )
+            raise GanglyError(f"cannot use the history {self._path}: {error}. {remedy}") from error
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # a command line need not be UTF-8
+
+
+def _json(value: Any) -> str:
+    return json.dumps(to_data(value))
+
+
+def _entries(rows: sqlite3.Cursor) -> list[Entry]:
+    return [
+        Entry(_run(json.loads(status), bool(removed)), json.loads(handle), json.loads(cursor))
+        for status, removed, handle, cursor in rows
+    ]
+
+
+def _run(data: dict[str, Any], removed: bool) -> Run:
+    run = Run(**_fields(Run._fields, data))
+    return run._replace(
+        state=State(run.state),
+        removed=removed,
+        replicas=tuple(
+            Replica(**_fields(Replica._fields, item))._replace(state=State(item["state"]))
+            for item in data["replicas"]
+        ),
+        failure=data["failure"] and Failure(**_fields(Failure._fields, data["failure"])),
+        failures=tuple(Failure(**_fields(Failure._fields, item)) for item in data["failures"]),
+    )
+
+
+def _fields(known: tuple[str, ...], data: dict[str, Any]) -> dict[str, Any]:
+    """Fields can be added without a migration: missing ones default, unknown ones are skipped."""
+    return {k: tuple(v) if isinstance(v, list) else v for k, v in data.items() if k in known}

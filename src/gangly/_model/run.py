@@ -1,0 +1,107 @@
+"""One execution of a job, as far as it is known."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from gangly._gang.rules import Word
+
+
+class State(Word):
+    """Of a run or a replica. Each member equals its text: `run.state == "failed"`."""
+
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Replica(NamedTuple):
+    """One member of the gang, in the run's latest attempt."""
+
+    role: str
+    index: int  # type: ignore[assignment]  # shadows tuple.index, which nobody misses
+    state: State = State.PENDING
+    exit_code: int | None = None
+    host: str | None = None
+    gpus: tuple[str, ...] = ()
+    starts: int = 0
+    stopped: bool = False  # ended by gangly, not by itself
+    service: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.role}-{self.index}"
+
+
+class Failure(NamedTuple):
+    """A replica that ended badly by itself."""
+
+    role: str
+    index: int  # type: ignore[assignment]
+    attempt: int
+    exit_code: int
+    process: str = ""  # which of the replica's: "setup", a local rank ...
+    last_lines: tuple[str, ...] = ()
+    incarnation: int = 0
+
+
+class Run(NamedTuple):
+    """A run at one moment. Ask `Client.status` for a newer one. Times are Unix times."""
+
+    id: str
+    name: str
+    target: str
+    queue: str | None = None
+    state: State = State.PENDING
+    attempt: int = 1
+    exit_code: int | None = None
+    mode: str = "agent"
+    reason: str | None = None  # why it ended, as a stable code
+    summary: str = ""  # the same in words
+    submitted_at: float = 0
+    started_at: float | None = None
+    ended_at: float | None = None
+    seen_at: float | None = None  # when there was last news of it
+    unreachable: str | None = None  # why its target cannot be asked, so that this may be stale
+    removed: bool = False
+    checkpoint_dir: str | None = None
+    folder: str | None = None  # where its own files are
+    ports: Mapping[str, int] = MappingProxyType({})  # each fixed port's stand-in
+    links: Mapping[str, str] = MappingProxyType({})
+    notes: tuple[str, ...] = ()  # said at submission
+    warnings: tuple[str, ...] = ()  # said while it ran
+    replicas: tuple[Replica, ...] = ()
+    failure: Failure | None = None  # the first of the last attempt, if the run failed
+    failures: tuple[Failure, ...] = ()  # the most recent, of every attempt
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in (State.PENDING, State.RUNNING)
+
+
+class Output(NamedTuple):
+    """Bytes from one process: whole lines, unless one is very long or long in coming."""
+
+    role: str | None  # None for gangly's own remarks, such as a restart
+    index: int  # type: ignore[assignment]
+    process: str
+    attempt: int
+    data: bytes
+
+
+class LogLine(NamedTuple):
+    """One line from one process, without its newline."""
+
+    role: str
+    index: int  # type: ignore[assignment]
+    process: str
+    attempt: int
+    text: str
+
+
+def label_of(role: str, index: int, process: str = "") -> str:
+    return f"{role}-{index}/{process}" if process else f"{role}-{index}"

@@ -1,0 +1,40 @@
+"""What is asked of a target beside the job itself, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from gangly._model.finding import Finding
+from gangly._model.job import Job
+from gangly._model.run import Run
+
+
+class Code(NamedTuple):
+    """The files that a job's `code` stands for."""
+
+    folder: str
+    paths: tuple[str, ...]  # relative, folders included
+    archive: str | None = None  # the frozen copy's name, once there is one
+
+
+class Request(NamedTuple):
+    target: str
+    cwd: str
+    rehearse: bool = False
+    container: bool = True
+    checkpoint_dir: str | None = None  # an earlier run's, to resume from
+    code: Code | None = None
+
+
+class Plan(NamedTuple):
+    """A job made ready for one target. Only `document` and `findings` are public."""
+
+    document: Mapping[str, Any]  # what would be submitted, fit to show
+    findings: tuple[Finding, ...]  # what was changed, and what deserves a warning
+    obstacles: tuple[Finding, ...]  # what a dry run can pass over but a real one cannot
+    job: Job
+    request: Request
+    run: Run
+    handle: Mapping[str, Any]  # JSON by which the target will know the run
+    payload: Any  # the target's own

@@ -1,0 +1,1 @@
+"""A job's files: its code going in, its outputs coming back."""

@@ -1,0 +1,90 @@
+"""Frozen copies of code: tar files named by their content, so that equal ones are kept once."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import tarfile
+from typing import Any
+
+from gangly._model.submission import Code
+
+# We wrote the archive ourselves, and its links may point to data elsewhere on purpose.
+_TRUSTED: dict[str, Any] = {"filter": "fully_trusted"} if hasattr(tarfile, "data_filter") else {}
+
+
+def freeze(code: Code, store: str) -> str:
+    """Returns the archive's name in `store`."""
+    os.makedirs(store, 0o700, exist_ok=True)
+    partial = os.path.join(store, f".partial-{os.urandom(6).hex()}")
+    try:
+        with tarfile.open(partial, "w") as archive:
+            for name in code.paths:
+                with contextlib.suppress(FileNotFoundError):  # an editor's swap file, say
+                    _add(archive, code.folder, name)
+        digest = hashlib.sha256()
+        with open(partial, "rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        name = f"{digest.hexdigest()[:32]}.tar"
+        os.replace(partial, os.path.join(store, name))
+        return name
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(partial)
+
+
+def _add(archive: tarfile.TarFile, folder: str, name: str) -> None:
+    path = os.path.join(folder, name)
+    archive.inodes.clear()  # type: ignore[attr-defined]  # hard links become separate files
+    member = archive.gettarinfo(path, name)
+    member.uname = member.gname = ""
+    member.uid, member.gid = os.getuid(), os.getgid()
+    member.mtime = int(member.mtime)
+    if member.isdir():
+        member.mode |= 0o700  # the job writes beside its code, wherever that came from
+    elif member.issym():
+        target = os.path.normpath(os.path.join(os.path.dirname(name), member.linkname))
+        if target.split(os.sep)[0] == os.pardir:  # it would dangle from the copy
+            member.linkname = os.path.realpath(path)
+    if member.isfile():
+        with open(path, "rb") as file:
+            archive.addfile(member, file)
+    else:
+        archive.addfile(member)
+
+
+def paths_in(archive: str) -> tuple[str, ...]:
+    with tarfile.open(archive) as opened:
+        return tuple(opened.getnames())
+
+
+def thaw(archive: str, folder: str) -> None:
+    os.makedirs(folder, exist_ok=True)
+    with tarfile.open(archive) as opened:
+        opened.extractall(folder, **_TRUSTED)
+
+
+def remove_untouched(archive: str, folder: str) -> None:
+    """Deletes from a thawed copy what is still as it was frozen, and nothing that the job wrote."""
+    real = os.path.realpath(folder)
+    with tarfile.open(archive) as opened:
+        for member in reversed(opened.getmembers()):
+            path = os.path.join(real, member.name)
+            if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
+                continue  # the job put a link where a folder was
+            with contextlib.suppress(OSError):
+                if member.isdir():
+                    os.rmdir(path)
+                elif _is_untouched(member, path):
+                    os.unlink(path)
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)
+
+
+def _is_untouched(member: tarfile.TarInfo, path: str) -> bool:
+    if member.issym():
+        return os.readlink(path) == member.linkname
+    status = os.lstat(path)
+    return (status.st_size, status.st_mtime_ns) == (member.size, member.mtime * 10**9)

@@ -1,0 +1,65 @@
+"""What planning needs to know about this machine, gathered so that planning itself is pure."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from gangly._model.errors import GanglyError
+from gangly._model.job import Job
+
+_MODULES = {"pytorch": "torch", "dask": "distributed", "mpi": "mpi4py"}
+
+
+class Machine(NamedTuple):
+    cpus: float
+    memory: int
+    gpus: tuple[str, ...] = ()
+    gpu_trouble: str = ""  # why they could not be listed
+    environ: Mapping[str, str] = {}
+    exists: Callable[[str], bool] = os.path.exists
+    framework_bin: str | None = None  # holds a `python` with the job's framework; PATH's has none
+
+
+def look(job: Job) -> Machine:
+    machine = Machine(_cpus(), _memory(), environ=dict(os.environ))
+    if job.framework:
+        machine = machine._replace(framework_bin=_framework_bin(job.framework))
+    if any(role.gpus for role in job.roles):
+        from gangly._gpus.nvidia import usable_gpus
+
+        try:
+            return machine._replace(gpus=usable_gpus(os.environ.get("CUDA_VISIBLE_DEVICES")))
+        except GanglyError as error:
+            return machine._replace(gpu_trouble=str(error))
+    return machine
+
+
+def _cpus() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _framework_bin(framework: str) -> str | None:
+    """For `some-venv/bin/gangly run`, where that environment was never activated."""
+    from importlib.util import find_spec
+
+    module, ours = _MODULES.get(framework, framework), os.path.dirname(sys.executable)
+    if not find_spec(module) or os.get_exec_path()[0] == ours:
+        return None
+    import subprocess
+
+    probe = f"import importlib.util as u; raise SystemExit(not u.find_spec({module!r}))"
+    try:
+        if not subprocess.run(["python", "-c", probe], capture_output=True, timeout=10).returncode:
+            return None
+    except subprocess.TimeoutExpired:
+        return None
+    except OSError:
+        pass
+    return ours if os.path.exists(os.path.join(ours, "python")) else None

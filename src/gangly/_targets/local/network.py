@@ -1,0 +1,117 @@
+"""Moves a job from hosts of its own to one that it shares: its host names and its fixed ports."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from gangly._gang.layout import LOOPBACK
+from gangly._model.job import Command, Job, Role
+from gangly._targets.local.report import Report
+from gangly._targets.local.rewriting import commands_of, rewrite_role
+
+# Only ports that the job itself listens on may move. DB_PORT=5432 is somebody else's.
+_PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT", "DMLC_PS_ROOT_PORT")
+_ADDRESS_VARIABLES = ("PET_RDZV_ENDPOINT", "JAX_COORDINATOR_ADDRESS")
+_RENDEZVOUS = re.compile(
+    r"(?:--(?:master|main_process)[_-]port[= ]+|MASTER_PORT=|--rdzv[_-]endpoint[= ]+\S*:)"
+    r"""["']?(\d{2,5})\b"""
+)
+_PORT_NAME = r"(?i:(?<![a-z])port)"
+_SSH = 22
+
+
+def on_loopback(job: Job, report: Report) -> tuple[Job, tuple[int, ...]]:
+    """The job, and the fixed ports that it no longer needs."""
+    fixed = {job.port} if job.port else set()
+    for role in job.roles:
+        fixed |= _rendezvous_ports(role)
+    for role in job.roles:
+        fixed |= _movable(role, set(role.ports) - fixed - {_SSH}, report)
+    for port in sorted(fixed):
+        report.note("port-remapped", f"port {port} is replaced by a free one; `status` shows which")
+    roles = (_move_ports(_rename_hosts(role, job, report), fixed, set()) for role in job.roles)
+    return job._replace(roles=tuple(roles)), tuple(sorted(fixed))
+
+
+def _rendezvous_ports(role: Role) -> set[int]:
+    texts = [role.env.get(name, "") for name in _PORT_VARIABLES]
+    texts += (role.env.get(name, "").rpartition(":")[2] for name in _ADDRESS_VARIABLES)
+    texts += _RENDEZVOUS.findall("\n".join(commands_of(role)))
+    return {int(text) for text in texts if re.fullmatch(r"[1-9]\d{1,4}", text)}
+
+
+def _movable(role: Role, ports: set[int], report: Report) -> set[int]:
+    """A listener can only be moved if the job tells it its port."""
+    named: set[int] = set()
+    _move_ports(role, ports, named)
+    for port in sorted(ports - named):
+        reason = f"no command or variable of {role.name} names it"
+        report.note("port-kept", f"port {port} cannot be replaced by a free one: {reason}")
+    if named and role.replicas > 1:
+        report.warning(
+            "port-shared",
+            f"roles.{role.name}.ports",
+            f"the replicas of {role.name} share this machine, so only one of them can listen on "
+            f"port {min(named)}",
+            "Let `framework` wire them, which gives each a port of its own.",
+        )
+    return named
+
+
+def _move_ports(role: Role, fixed: set[int], moved: set[int]) -> Role:
+    if not fixed:
+        return role
+    numbers = "|".join(map(str, fixed))
+
+    def moving(number: str) -> str:
+        if not re.fullmatch(numbers, number):
+            return number
+        moved.add(int(number))
+        return f"%gang.port.{number}%"
+
+    def in_text(text: str) -> str:
+        moved.update(map(int, re.findall(rf"%gang\.port\.({numbers})%", text)))
+        pattern = rf"""(:|{_PORT_NAME}[= ]+["']?)({numbers})(?![\w.])"""
+        return re.sub(pattern, lambda found: found[1] + moving(found[2]), text)
+
+    def after_flags(command: Command | None) -> Command | None:
+        if not isinstance(command, tuple):
+            return command
+        pairs = zip(("", *command), command, strict=False)
+        return tuple(moving(w) if re.search(rf"{_PORT_NAME}$", flag) else w for flag, w in pairs)
+
+    def in_variables(env: Mapping[str, str]) -> dict[str, str]:
+        return {k: moving(v) if re.search(rf"{_PORT_NAME}$", k) else v for k, v in env.items()}
+
+    role = role._replace(command=after_flags(role.command), env=in_variables(role.env))
+    return rewrite_role(role, in_text)
+
+
+def _rename_hosts(role: Role, job: Job, report: Report) -> Role:
+    def rename(found: re.Match[str]) -> str:
+        report.note("host-renamed", f"the host {found[0]} is {LOOPBACK} here")
+        return LOOPBACK
+
+    pattern = _host_pattern(other.hostname for other in job.roles if other.hostname)
+    if pattern:
+        role = rewrite_role(role, lambda text: re.sub(pattern, rename, text))
+    # It may name a Service or a machine of the cluster's, but it always means rank 0.
+    master = role.env.get("MASTER_ADDR", LOOPBACK)
+    if (role.image or job.image) and "%" not in master and master not in (LOOPBACK, "localhost"):
+        report.note("host-renamed", f"the host {master} is {LOOPBACK} here")
+        role = role._replace(env={**role.env, "MASTER_ADDR": LOOPBACK})
+    return role
+
+
+def _host_pattern(templates: Iterable[str]) -> str:
+    """Each name with as much of its cluster domain as is written, but not as part of a path."""
+    names = []
+    for template in templates:
+        pod, _, domain = template.partition(".")
+        service = re.escape(domain.partition(".")[0]) or "(?!)"
+        in_cluster = r"(?:\.[a-z0-9-]+)?\.svc(?:\.cluster\.local)?"
+        endings = rf"(?:\.{service})?{in_cluster}|\.{service}(?:\.[a-z0-9-]+)?|"
+        names.append(re.escape(pod).replace(re.escape("{index}"), r"\d+") + f"(?:{endings})")
+    name = "|".join(names)
+    return name and rf"(?<=//)(?:{name})(?![\w.-])|(?<![\w./-])(?:{name})(?![\w./-])"

@@ -1,0 +1,117 @@
+"""Gives each path that a job has on its own system a place on this machine.
+
+A job on the host has no file system of its own, so `/code`, a mount or a bucket cannot be made to
+appear where it expects. Instead their names are replaced, in its commands and variables, by
+placeholders, which reach a shell as text whatever the real folder is called.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+
+from gangly._model.job import Job, Mount, MountKind, Role
+from gangly._targets.local.machine import Machine
+from gangly._targets.local.report import Report
+
+ROOT = "%gang.root%"  # each replica's own folder
+
+_URL = re.compile(r"([a-z][a-z0-9+]*)://([^/]*)", re.IGNORECASE)
+_EVERY_HOST_HAS = ("/", "/tmp", "/dev/shm")
+
+
+class Places:
+    """The stand-ins of one run."""
+
+    def __init__(self, base: str, storage: str, machine: Machine, report: Report) -> None:
+        self._base = base  # of relative paths
+        self._storage = storage
+        self._machine = machine
+        self._report = report
+        self._buckets: dict[str, str] = {}
+        self.values: dict[str, str] = {}  # of the placeholders that were put in
+        self.folders: list[str] = []  # to be made before the start
+
+    def of_role(self, job: Job, role: Role, code_folder: str) -> dict[str, str]:
+        """From each path that the role knows to where it is here."""
+        mapping = {}
+        for path in role.files:
+            parent = os.path.dirname(path)
+            stand_in = path if self._machine.exists(parent) else parent
+            mapping[stand_in] = ROOT + stand_in
+        for mount in (*job.mounts, *role.mounts):
+            where = "mounts" if mount in job.mounts else f"roles.{role.name}.mounts"
+            mapping[mount.path.rstrip("/") or "/"] = self._of_mount(mount, where)
+        if job.code and job.code_path:
+            mapping[job.code_path.rstrip("/")] = code_folder
+        return {path: place for path, place in mapping.items() if path != place}
+
+    def stored(self, location: str, where: str) -> str:
+        """A local path for one that may be relative or remote."""
+        url = _URL.match(location)
+        if url is None:
+            return location if location.startswith("%") else self._absolute(location)
+        if url[1].lower() == "file":
+            return location[url.end() :]
+        bucket = re.sub(r"[^\w@.-]|^\.", "_", url[2]) or "default"
+        folder = self._buckets[url[0]] = os.path.join(self._storage, url[1].lower(), bucket)
+        problem = f"{url[0]} is remote storage"
+        self._report.misfit("remote-storage", where, problem, f"{folder} stands in for it")
+        return folder + location[url.end() :]
+
+    def located(self, path: str, mapping: dict[str, str]) -> str:
+        """Where a whole path is here."""
+        known = [key for key in mapping if path == key or path.startswith(key + "/")]
+        if not known:
+            return path
+        key = max(known, key=len)
+        self._announce(key, mapping[key])
+        return mapping[key] + path[len(key) :]
+
+    def rewrite(self, text: str, mapping: dict[str, str]) -> str:
+        """`text` with a placeholder for each of those paths in it."""
+        everything = {**self._buckets, **mapping}
+        present = sorted((key for key in everything if key in text), key=len, reverse=True)
+        if not present:
+            return text
+
+        def placeholder(found: re.Match[str]) -> str:
+            place = everything[found[0]]
+            if found[0] in mapping:
+                self._announce(found[0], place)
+            known = (name for name, value in self.values.items() if value == place)
+            name = next(known, f"place.{len(self.values)}")
+            self.values[name] = place
+            return f"%{name}%"
+
+        names = "|".join(map(re.escape, present))
+        return re.sub(rf"(?<![\w./~%}})*-])(?:{names})(?![\w.@-])", placeholder, text)
+
+    def _announce(self, path: str, place: str) -> None:
+        shown = "in a folder of each replica's own" if place.startswith(ROOT) else place
+        self._report.note("path-mapped", f"{path} is {shown} here, in commands and variables")
+
+    def _of_mount(self, mount: Mount, where: str) -> str:
+        if mount.kind in (MountKind.SCRATCH, MountKind.MEMORY):
+            return mount.path if mount.path in _EVERY_HOST_HAS else ROOT + mount.path
+        if mount.read_only:
+            self._report.note("mount-writable", f"on the host, {mount.path} is not kept read-only")
+        source = mount.source or mount.path
+        if mount.kind is MountKind.CLAIM:
+            problem = f"{mount.path} is the volume {source}, which only a cluster has"
+            stand_in = os.path.join(self._storage, "volumes", source.strip("/."))
+        elif _URL.match(source):
+            return self.stored(source, where)
+        elif self._machine.exists(self._absolute(source)):
+            return self._absolute(source)
+        else:
+            problem = f"the job mounts {source}, which this machine does not have"
+            stand_in = os.path.join(self._storage, "host") + self._absolute(source)
+        self._report.misfit("mount-missing", where, problem, f"{stand_in} stands in for it")
+        self.folders.append(stand_in)
+        return stand_in
+
+    def _absolute(self, path: str) -> str:
+        if path == "~" or path.startswith("~/"):
+            path = self._machine.environ.get("HOME", "~") + path[1:]
+        return os.path.normpath(os.path.join(self._base, path))

@@ -1,0 +1,71 @@
+"""What a backend must do. The lifecycle and the wiring are the agent's, never a backend's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from gangly._gang.journal.events import Record
+from gangly._gang.journal.output import Chunk
+from gangly._model.errors import GanglyError
+from gangly._model.job import Job
+from gangly._model.run import Run
+from gangly._model.submission import Plan, Request
+
+Handle = Mapping[str, Any]
+
+
+class UnreachableError(GanglyError):
+    """The target cannot be asked just now. Nothing follows from that about the run."""
+
+
+class Site(NamedTuple):
+    """The submitter's side."""
+
+    home: str  # gangly's state folder
+    may_fork: bool = False  # the process is ours, small, and has one thread
+
+    @property
+    def snapshots(self) -> str:
+        return os.path.join(self.home, "snapshots")
+
+    @property
+    def storage(self) -> str:
+        """Holds a rehearsal's stand-ins for buckets and volumes."""
+        return os.path.join(self.home, "storage")
+
+    def run_folder(self, run_id: str) -> str:
+        return os.path.join(self.home, "runs", run_id)
+
+
+class OutputSource(Protocol):
+    def chunks(self) -> Iterator[Chunk]:
+        """What has come since the last call."""
+
+
+class Target(Protocol):
+    def plan(self, job: Job, request: Request, run: Run) -> Plan:
+        """Looks but changes nothing. Raises `JobError` with every reason why the job cannot run."""
+
+    def submit(self, plan: Plan) -> None:
+        """Called once the run is in the history. If it raises, nothing is left on the target."""
+
+    def read(self, handle: Handle, cursor: Any) -> tuple[list[Record], Any]:
+        """The journal's events after `cursor` (None: all), and the cursor that follows them."""
+
+    def output(self, handle: Handle) -> OutputSource: ...
+
+    def pause(self, handle: Handle, seconds: float) -> bool:
+        """Waits for at most that long. False promises that the run has not ended."""
+
+    def cancel(self, handle: Handle) -> None:
+        """Asks, and returns. It may be called again."""
+
+    def remove(self, handle: Handle, archive: str | None, *, outputs: bool) -> None:
+        """Clears an ended run and its copy of `archive`. What it wrote stays, unless `outputs`."""
+
+    def fetch(
+        self, handle: Handle, folder: str, *, checkpoints: bool, overwrite: bool
+    ) -> list[str]:
+        """Returns the files brought."""
