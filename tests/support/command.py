@@ -62,7 +62,7 @@ class Gangly:
         return [json.loads(line) for line in lines]
 
     def tidy_up(self):
-        """Ends what the test left going, and holds it to the promise that nothing outlives a run."""
+        """Ends what the test left going, and checks that nothing outlives its run."""
         for process in self._started:
             with process:
                 process.kill()
