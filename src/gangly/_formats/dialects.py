@@ -22,14 +22,15 @@ class Dialect(NamedTuple):
         return job
 
 
+def _is_submarine(document: Node) -> bool:
+    keys = document.entries.keys()
+    return "kind" not in keys and "configs" in keys and bool(keys & {"spec", "roles"})
+
+
 def _is_own(document: Node) -> bool:
     keys = document.entries.keys()
-    foreign = keys & {"kind", "apiVersion", "spec"}
+    foreign = keys & {"kind", "apiVersion", "spec"} or _is_submarine(document)
     return not foreign and bool(keys & {"roles", "role", "framework", "command"})
-
-
-def _is_ads(document: Node) -> bool:
-    return document.text_at("kind").lower() == "distributed"
 
 
 def _is_volcano(document: Node) -> bool:
@@ -38,10 +39,27 @@ def _is_volcano(document: Node) -> bool:
     )
 
 
+def _is_batch_job(document: Node) -> bool:
+    """Volcano, ADS and others have a `Job` too."""
+    group = document.text_at("apiVersion").partition("/")[0]
+    has_pod = document.at("spec", "template") is not None
+    return _kind("job")(document) and (group == "batch" or (has_pod and "." not in group))
+
+
+def _kind(name: str) -> Callable[[Node], bool]:
+    return lambda document: document.text_at("kind").lower() == name
+
+
 DIALECTS = (
     Dialect("gangly", "gangly's own (with `roles`)", _is_own, "own.document"),
-    Dialect("ads", "Oracle ADS (`kind: distributed`)", _is_ads, "ads.job"),
+    Dialect("ads", "Oracle ADS (`kind: distributed`)", _kind("distributed"), "ads.job"),
     Dialect("volcano", "Volcano Job (batch.volcano.sh)", _is_volcano, "kubernetes.volcano.job"),
+    Dialect("tfjob", "TFJob", _kind("tfjob"), "kubernetes.kubeflow.tfjob"),
+    Dialect("pytorchjob", "PyTorchJob", _kind("pytorchjob"), "kubernetes.kubeflow.pytorchjob"),
+    Dialect("mpijob", "MPIJob", _kind("mpijob"), "kubernetes.kubeflow.mpijob"),
+    Dialect("job", "Job (batch/v1)", _is_batch_job, "kubernetes.batch.job"),
+    Dialect("jobset", "JobSet", _kind("jobset"), "kubernetes.batch.jobset"),
+    Dialect("submarine", "Submarine (with `configs`)", _is_submarine, "submarine.yaml_file"),
 )
 
 
