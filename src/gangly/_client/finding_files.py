@@ -22,7 +22,7 @@ _JOB_DOCUMENT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_JOB_SCRIPT = re.compile(r"submarine[\s\S]*\bjob[\s\\]+run\b", re.IGNORECASE)
+_JOB_SCRIPT = re.compile(r"\bjob[\s\\]+run[\s\\]+--")
 
 
 def job_files(paths: Iterable[str]) -> Iterator[str]:
@@ -61,4 +61,6 @@ def _may_hold_job(path: str) -> bool:
         return True
     text = data.replace(b"\0", b"").decode("ascii", "ignore")  # the same words in any encoding
     own = re.search(r"^\W{0,3}roles\W{0,2}:", text, re.MULTILINE) and "command" in text
-    return bool(_JOB_SCRIPT.search(text) if is_script else own or _JOB_DOCUMENT.search(text))
+    if is_script:
+        return bool(_JOB_SCRIPT.search(text) and re.search(r"(?i)submarine|_launch_cmd", text))
+    return bool(own or _JOB_DOCUMENT.search(text))

@@ -53,6 +53,17 @@ def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def conclude(job: Job, origin: Origin) -> Reading:
     """Adds the checks that hold in every dialect to what the reader found."""
-    findings = in_order([*origin.findings, *check(job._replace(origin=origin))])
+    job = job._replace(origin=origin)
+    findings = in_order([*origin.findings, *check(job), *_scheduling_pitfalls(job)])
     job = job._replace(origin=origin._replace(findings=findings))
     return Reading(job, origin.dialect, findings)
+
+
+def _scheduling_pitfalls(job: Job) -> list[Finding]:
+    """Only of a manifest: a job in our own format gets its gang metadata when it is submitted."""
+    is_manifest = "kubernetes" in job.sections or any("kubernetes" in r.sections for r in job.roles)
+    if not is_manifest or job.origin.dialect == "gangly":
+        return []
+    from gangly._formats.gangs import pitfalls
+
+    return pitfalls.check(job)

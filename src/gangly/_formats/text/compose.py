@@ -45,7 +45,7 @@ class _Composer:
     def node(self, event: Any, depth: int) -> Node:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(str(event.anchor), depth, line)
+            return self._alias(str(event.anchor), depth, line)._replace(alias=_span(event, event))
         if event.anchor is None:
             return self._written(event, depth, line)
         size, deepest, self.deepest = self.size, self.deepest, depth

@@ -35,6 +35,7 @@ class Node(NamedTuple):
     value: str | list[Node] | dict[str, Entry]
     plain: bool = False  # a scalar without quotes, so perhaps a number, a flag or null
     span: Span | None = None
+    alias: Span | None = None  # the `*name` that stands for it here
 
     @property
     def line(self) -> int | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 import yaml
 
@@ -24,11 +25,21 @@ _REMEDIES = {
 }
 
 
+class Parsed(NamedTuple):
+    text: str  # with its syntax repaired, which is what the spans count in
+    documents: list[Node]
+
+
 def parse(text: str, report: Report) -> list[Node]:
     """The documents of YAML or JSON text. Raises `UnreadableError`."""
+    return parse_repaired(text, report).documents
+
+
+def parse_repaired(text: str, report: Report) -> Parsed:
+    """As `parse`, for those who go on to edit the text."""
     text = repair(text, report)
     try:
-        return _compose(text, report)
+        return Parsed(text, _compose(text, report))
     except UnreadableError as error:
         if error.code != "syntax":
             raise
@@ -97,7 +108,7 @@ def _unrendered(text: str, failed_line: int) -> UnreadableError | None:
     return None
 
 
-def _with_tabs_expanded(text: str, line: int | None, report: Report) -> list[Node]:
+def _with_tabs_expanded(text: str, line: int | None, report: Report) -> Parsed:
     """Accepts tabs as indentation where their width makes no difference to the meaning."""
     readings = []
     for width in _TAB_WIDTHS:
@@ -105,17 +116,17 @@ def _with_tabs_expanded(text: str, line: int | None, report: Report) -> list[Nod
         lines = (re.split(r"(?=[^ \t])", each, maxsplit=1) for each in text.split("\n"))
         expanded = "\n".join(indent.expandtabs(width) + "".join(rest) for indent, *rest in lines)
         try:
-            readings.append((_compose(expanded, attempt), attempt.findings))
+            readings.append((Parsed(expanded, _compose(expanded, attempt)), attempt.findings))
         except UnreadableError:
             continue
     remedy = "Indent with spaces: YAML does not allow tabs there."
-    if len({repr(_bare(Node(documents))) for documents, _ in readings}) != 1:
+    if len({repr(_bare(Node(parsed.documents))) for parsed, _ in readings}) != 1:
         message = "this line is indented with a tab, so its depth is not clear"
         raise UnreadableError("tab-indent", message, remedy, line)
-    documents, findings = readings[0]
+    parsed, findings = readings[0]
     report.findings += findings
     report.add(Level.WARNING, "tab-indent", "tabs are read as indentation", remedy, line)
-    return documents
+    return parsed
 
 
 def _bare(node: Node) -> object:
