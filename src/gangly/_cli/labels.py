@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 
 from gangly._model.run import Output, label_of
@@ -10,8 +11,8 @@ _PALETTE = (36, 32, 33, 35, 34, 96, 92, 93, 95, 94)
 _ERASE_LINE = b"\r\x1b[K"
 # On a terminal only colours get through: a job's output must not retitle it or fill the clipboard.
 _UNSAFE = (
-    rb"(\x1b\[[0-9;]*m)|\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
-    rb"|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]"
+    r"(\x1b\[[0-9;]*m)|\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
+    r"|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 )
 
 
@@ -20,16 +21,14 @@ class Labeller:
         self._terminal = terminal
         self._colour = colour
         self._labels: dict[tuple[object, ...], bytes] = {}
+        self._decoders: dict[tuple[object, ...], codecs.IncrementalDecoder] = {}
         self._open: tuple[object, ...] | None = None  # who is in the middle of the current line
         self._redrawing = False  # that line is a progress bar
         self._at_margin = False  # it ended in a carriage return, so a label is due
 
     def render(self, piece: Output) -> bytes:
         who, label = piece[:4], self._label(piece)
-        data = piece.data
-        if self._terminal:
-            data = re.sub(_UNSAFE, rb"\1" if self._colour else b"", data)
-            data = data.replace(b"\xc2\x9b", b"")  # one that the removals above put together
+        data = self._harmless(piece) if self._terminal else piece.data
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n")
         if not data:
@@ -57,6 +56,12 @@ class Labeller:
         """What it takes for other text to begin on a line of its own."""
         was_open, self._open, self._redrawing = self._open, None, False
         return b"\n" if was_open else b""
+
+    def _harmless(self, piece: Output) -> bytes:
+        if piece[:4] not in self._decoders:  # a character may be split between two pieces
+            self._decoders[piece[:4]] = codecs.getincrementaldecoder("utf-8")("replace")
+        text = self._decoders[piece[:4]].decode(piece.data)
+        return re.sub(_UNSAFE, r"\1" if self._colour else "", text).encode()
 
     def _label(self, piece: Output) -> bytes:
         who = piece[:3]

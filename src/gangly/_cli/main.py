@@ -26,7 +26,7 @@ _MODULES = {
     "rerun": "rerun",
     "fetch": "fetch",
 }
-_GIVE_A_VERDICT = ("run", "rerun", "wait")  # whose 1 could be taken for the job's own
+_GIVE_A_VERDICT = ("run", "rerun", "wait", "submarine")  # whose 1 could be taken for the job's own
 
 
 class _Commands(click.Group):
@@ -56,7 +56,7 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="gangly")
-def main() -> None:
+def gangly() -> None:
     """Run the training job you already have, as a gang: all replicas or none.
 
     \b

@@ -13,7 +13,7 @@ from gangly._model.job import Job, Origin
 from gangly._model.quantities import format_memory
 from gangly._model.run import Run
 from gangly._model.run_id import new_run_id
-from gangly._model.secrecy import masked
+from gangly._model.secrecy import without_secret_objects
 from gangly._model.submission import Code, Plan, Request
 from gangly._targets import open_target
 from gangly._targets.protocol import Site
@@ -35,7 +35,7 @@ def make_plan(job: Job, request: Request, site: Site) -> Plan:
         raise JobError([*_problems(findings), *error.findings]) from None
     if any(finding.level is Level.ERROR for finding in findings):
         raise JobError(_problems([*findings, *plan.findings, *plan.obstacles]))
-    return plan._replace(document=masked(plan.document), findings=(*findings, *plan.findings))
+    return plan._replace(findings=(*findings, *plan.findings))
 
 
 def submit(plan: Plan, site: Site, history: History) -> Run:
@@ -82,6 +82,7 @@ def replay(submission: Submission, site: Site) -> tuple[Job, Request]:
 
 def _record(plan: Plan) -> Submission:
     origin, request, code = plan.job.origin, plan.request, plan.request.code
+    origin = origin._replace(text=origin.text and without_secret_objects(origin.text))
     return Submission(
         _formats.to_document(plan.job),
         {name: getattr(origin, name) for name in ("file", "folder", "dialect", "text", "lines")},

@@ -11,7 +11,6 @@ import os
 import resource
 import selectors
 import signal
-import socket
 import time
 from typing import Any
 
@@ -41,7 +40,7 @@ def run(plan: GangPlan, folder: str, control: int) -> None:
     try:
         _allow_descriptors(plan)
         scratch = make_scratch()
-        events.write("began", pid=os.getpid(), host=socket.gethostname(), scratch=scratch)
+        events.write("began", pid=os.getpid(), host=os.uname().nodename, scratch=scratch)
         roots = os.path.join(folder, REPLICAS)
         coordinator = Coordinator(plan, roots, scratch, supervisor, events, output)
         keeper = Keeper(coordinator.layout, os.path.join(folder, OUTPUTS))

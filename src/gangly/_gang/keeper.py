@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import threading
 from typing import Iterator
@@ -51,6 +50,8 @@ class Keeper:
         return pairs
 
     def _matches(self, pattern: str, seat: Seat) -> Iterator[tuple[str, str]]:
+        import glob
+
         lookup = lookup_for(self._layout, seat)
         workdir = fill(seat.role.workdir, lookup)
 

@@ -10,8 +10,10 @@ from __future__ import annotations
 
 import errno
 import os
-import socket
-from typing import Hashable
+from typing import TYPE_CHECKING, Hashable
+
+if TYPE_CHECKING:
+    import socket
 
 FIRST, LAST = 20000, 29399  # above Ray's worker ports, below PyTorch's defaults
 
@@ -36,6 +38,8 @@ class Ports:
         self._claims.clear()
 
     def _claim(self) -> socket.socket:
+        import socket  # slow to import, and many jobs need no port
+
         span = LAST - FIRST + 1
         for _ in range(span):
             self._next += 1

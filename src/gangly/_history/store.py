@@ -45,6 +45,8 @@ class History:
     def add(self, entry: Entry, submission: Submission) -> None:
         run = entry.run
         with self._transaction(create=True) as database:
+            if database.execute("SELECT 1 FROM runs WHERE id = ?", (run.id,)).fetchone():
+                raise GanglyError(f"{run.id} has already been submitted. Plan the job again.")
             database.execute(
                 "INSERT INTO runs (id, name, handle, cursor, status) VALUES (?, ?, ?, ?, ?)",
                 (run.id, _storable(run.name), *map(_json, (entry.handle, entry.cursor, run))),

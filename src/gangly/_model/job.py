@@ -7,7 +7,6 @@ Relative paths on the submitter's side stay as written and count from `Origin.fo
 from __future__ import annotations
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from gangly._gang.rules import GangRules, RoleRules, Word
@@ -18,8 +17,6 @@ SECTIONS = ("kubernetes", "slurm", "yarn", "oci")
 MAX_REPLICAS = 10_000
 
 Command = str | tuple[str, ...]  # text goes to a shell, a list does not
-
-_EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
 class MountKind(Word):
@@ -44,7 +41,7 @@ class Companion(NamedTuple):
     args: tuple[str, ...] = ()  # for the image's entry point, when there is no command
     image: str | None = None
     workdir: str | None = None
-    env: Mapping[str, str] = _EMPTY
+    env: Mapping[str, str] = {}
 
 
 class Sync(NamedTuple):
@@ -74,7 +71,7 @@ class Role(NamedTuple):
     args: tuple[str, ...] = ()  # for the image's entry point, when there is no command
     image: str | None = None
     workdir: str | None = None
-    env: Mapping[str, str] = _EMPTY  # wins over the job's, which wins over the framework's
+    env: Mapping[str, str] = {}  # wins over the job's, which wins over the framework's
     gpus: int = 0
     cpu: float | None = None
     memory: int | None = None  # bytes
@@ -87,11 +84,11 @@ class Role(NamedTuple):
     ports: tuple[int, ...] = ()  # fixed ports that its replicas listen on
     hostname: str | None = None  # what peers call it on its own cluster, `{index}` included
     mounts: tuple[Mount, ...] = ()
-    files: Mapping[str, str] = _EMPTY  # absolute path to content, such as a host list
+    files: Mapping[str, str] = {}  # absolute path to content, such as a host list
     init: tuple[Companion, ...] = ()
     sidecars: tuple[Companion, ...] = ()
     rules: RoleRules = RoleRules()
-    sections: Mapping[str, Any] = _EMPTY  # JSON that only one backend understands
+    sections: Mapping[str, Any] = {}  # JSON that only one backend understands
 
 
 class Origin(NamedTuple):
@@ -102,7 +99,7 @@ class Origin(NamedTuple):
     dialect: str = "gangly"
     text: str | None = None
     findings: tuple[Finding, ...] = ()
-    lines: Mapping[str, int] = _EMPTY  # a path in our own format to the line that gave it
+    lines: Mapping[str, int] = {}  # a path in our own format to the line that gave it
 
     def finding(
         self, level: Level, code: str, path: str, message: str, remedy: str = ""
@@ -127,15 +124,15 @@ class Job(NamedTuple):
     setup: Command | None = None
     mounts: tuple[Mount, ...] = ()
     secrets: tuple[str, ...] = ()
-    env: Mapping[str, str] = _EMPTY
+    env: Mapping[str, str] = {}
     queue: str | None = None
     checkpoint_dir: str | None = None
     input_path: str | None = None
     saved_model_path: str | None = None  # default: checkpoint_dir
     outputs: tuple[str, ...] = ()  # paths or globs, from the working folder
     sync: Sync | None = None
-    links: Mapping[str, str] = _EMPTY  # label to URL, shown with the run
+    links: Mapping[str, str] = {}  # label to URL, shown with the run
     grace: float | None = None  # seconds between SIGTERM and SIGKILL
     rules: GangRules = GangRules()
-    sections: Mapping[str, Any] = _EMPTY  # JSON that only one backend understands
+    sections: Mapping[str, Any] = {}  # JSON that only one backend understands
     origin: Origin = Origin()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 from gangly._gang.rules import Word
@@ -70,8 +69,8 @@ class Run(NamedTuple):
     removed: bool = False
     checkpoint_dir: str | None = None
     folder: str | None = None  # where its own files are
-    ports: Mapping[str, int] = MappingProxyType({})  # each fixed port's stand-in
-    links: Mapping[str, str] = MappingProxyType({})
+    ports: Mapping[str, int] = {}  # each fixed port's stand-in
+    links: Mapping[str, str] = {}
     notes: tuple[str, ...] = ()  # said at submission
     warnings: tuple[str, ...] = ()  # said while it ran
     replicas: tuple[Replica, ...] = ()

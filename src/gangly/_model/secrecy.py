@@ -8,9 +8,9 @@ from typing import Any
 MASK = "***"
 
 _SECRET = r"(?:token|secret|password|passwd|credentials?|(?:api|access|private|secret)[_-]?key)"
-_SECRET_NAME = re.compile(rf"(?:^|[_-]){_SECRET}$", re.IGNORECASE)
-_ASSIGNED = re.compile(rf"""({_SECRET}=|--[\w-]*{_SECRET} +)("[^"]*"|'[^']*'|\S+)""", re.IGNORECASE)
-_IN_URL = re.compile(r"(://[^/\s:@]+:)[^/\s@]+(?=@)")
+_SECRET_NAME = rf"(?i)(?:^|[_-]){_SECRET}$"
+_ASSIGNED = rf"""(?i)({_SECRET}=|--[\w-]*{_SECRET} +)("[^"]*"|'[^']*'|\S+)"""
+_IN_URL = r"(://[^/\s:@]+:)[^/\s@]+(?=@)"
 
 
 def masked(data: Any, name: str = "") -> Any:
@@ -22,6 +22,15 @@ def masked(data: Any, name: str = "") -> Any:
         return [masked(item, flag) for item, flag in zip(data, ["", *flags], strict=False)]
     if not isinstance(data, str):
         return data
-    if data and _SECRET_NAME.search(name):
+    if data and re.search(_SECRET_NAME, name):
         return MASK
-    return _IN_URL.sub(rf"\1{MASK}", _ASSIGNED.sub(rf"\1{MASK}", data))
+    return re.sub(_IN_URL, rf"\1{MASK}", re.sub(_ASSIGNED, rf"\1{MASK}", data))
+
+
+def without_secret_objects(text: str) -> str:
+    """A job file with any Kubernetes Secret in it blanked, and its other lines where they were."""
+    if "Secret" not in text:
+        return text
+    documents = re.split(r"(?m)^(?=---)", text)
+    is_secret = re.compile(r"""\bkind["']?\s*:\s*["']?Secret\b""").search
+    return "".join("\n" * part.count("\n") if is_secret(part) else part for part in documents)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from gangly._model.finding import Finding
 from gangly._model.job import Job
 from gangly._model.run import Run
+from gangly._model.secrecy import masked
 
 
 class Code(NamedTuple):
@@ -30,7 +31,7 @@ class Request(NamedTuple):
 class Plan(NamedTuple):
     """A job made ready for one target. Only `document` and `findings` are public."""
 
-    document: Mapping[str, Any]  # what would be submitted, fit to show
+    submitted: Mapping[str, Any]  # as JSON data, exactly
     findings: tuple[Finding, ...]  # what was changed, and what deserves a warning
     obstacles: tuple[Finding, ...]  # what a dry run can pass over but a real one cannot
     job: Job
@@ -38,3 +39,9 @@ class Plan(NamedTuple):
     run: Run
     handle: Mapping[str, Any]  # JSON by which the target will know the run
     payload: Any  # the target's own
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """What would be submitted, with whatever looks like a secret masked."""
+        shown: dict[str, Any] = masked(dict(self.submitted))
+        return shown

@@ -32,14 +32,10 @@ def check_job(job: Job, request: Request, machine: Machine, report: Report) -> N
         report.note(
             "section-unused", f"no effect on this machine, from {section}: {', '.join(keys)}"
         )
-    if (
-        job.framework is None
-        and job.origin.file is None
-        and len(job.roles) == 1 < job.roles[0].replicas
-    ):
+    if job.framework is None and _are_strangers(job):
         report.note(
             "no-framework",
-            "each replica gets only GANGLY_INDEX; --framework pytorch (or another) connects them",
+            "the replicas are independent copies; --framework pytorch (or another) connects them",
         )
 
 
@@ -70,6 +66,13 @@ def check_gang(gang: GangPlan, report: Report) -> None:
                 f"an argument or variable of {role.name} is over the system's limit of 128 KiB"
             )
             report.error("text-too-long", f"roles.{role.name}", message, "Put it in a file.")
+
+
+def _are_strangers(job: Job) -> bool:
+    """Whether it has several replicas and tells none of them about the others."""
+    values = [*job.env.values(), *(value for role in job.roles for value in role.env.values())]
+    introduced = any(role.hostname for role in job.roles) or any("%gang." in v for v in values)
+    return not introduced and any(role.replicas > 1 for role in job.roles)
 
 
 def _check_scripts(job: Job, code: Code, report: Report) -> None:

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint benchmark
+
+# Trains a model on a Dask gang from an Oracle ADS file, and brings it here.
+demo: .venv/.demo
+	PATH="$(CURDIR)/$(BIN):$$PATH" gangly run examples/dask/ads.yaml --rehearse
+	$(BIN)/gangly fetch logistic-regression --out demo-outputs --force
+
+test: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(TESTS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/.dev
+	$(BIN)/python benchmarks/launch.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,90 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from gangly import Failure, GanglyError, Replica, Run, RunNotFoundError, State
+from gangly._history.fold import fold
+from gangly._history.schema import MIGRATIONS, migrate
+from gangly._history.store import Entry, History, Submission
+
+NOTHING = Submission({}, {}, {})
+
+
+@pytest.fixture
+def history(tmp_path):
+    history = History(str(tmp_path))
+    for run_id, name in (("a-1", "a"), ("a-22", "a"), ("ab-1", "100%_b"), ("c-1", "c")):
+        history.add(Entry(Run(run_id, name, "local"), {}), NOTHING)
+    history.mark_removed("c-1")
+    return history
+
+
+@pytest.fixture
+def database(tmp_path, history):
+    with closing(sqlite3.connect(tmp_path / "history.db")) as database:
+        yield database
+
+
+@pytest.mark.parametrize(
+    ("reference", "found"),
+    [
+        ("a-1", "a-1"),
+        ("a", "a-22"),
+        ("a-2", "a-22"),
+        ("100%_b", "ab-1"),
+        ("last", "ab-1"),
+        ("c", "c-1"),
+    ],
+)
+def test_a_run_is_an_id_a_name_a_prefix_or_last(history, reference, found):
+    assert history.find(reference).run.id == found
+
+
+@pytest.mark.parametrize(
+    ("reference", "cause"),
+    [("a-", "several run ids: a-1, a-22"), ("%", "no run"), ("", "no run"), ("\udcff'", "no run")],
+)
+def test_anything_else_is_explained(history, reference, cause):
+    with pytest.raises(RunNotFoundError, match=cause):
+        history.find(reference)
+
+
+def test_a_run_comes_back_as_it_was_and_an_ended_one_never_changes(history):
+    failure = Failure("w", 0, 1, 3, "setup", ("line",), 1)
+    replica = Replica("w", 0, State.FAILED, 3, "host", ("GPU-a",))
+    ended = Run("a-1", "a", "local", state=State.FAILED, replicas=(replica,), failure=failure)
+    history.advance(Entry(ended, {}, 10))
+    history.advance(Entry(ended._replace(state=State.RUNNING), {}, 5))
+    assert history.find("a-1") == Entry(ended, {}, 10)
+
+
+def test_a_newer_history_is_refused_untouched(history, database, tmp_path):
+    database.execute(f"PRAGMA user_version = {len(MIGRATIONS) + 1}")
+    before = (tmp_path / "history.db").read_bytes()
+    with pytest.raises(GanglyError, match="newer gangly"):
+        history.mark_removed("a-1")
+    assert (tmp_path / "history.db").read_bytes() == before
+
+
+def test_a_damaged_history_is_explained(history, tmp_path):
+    (tmp_path / "history.db").write_bytes(b"not a database" * 100)
+    with pytest.raises(GanglyError, match="Move it aside"):
+        history.find("a")
+
+
+def test_a_migration_keeps_the_rows_and_happens_wholly_or_not_at_all(database):
+    step = "ALTER TABLE runs ADD COLUMN extra TEXT DEFAULT 'new'"
+    with pytest.raises(sqlite3.OperationalError):
+        migrate(database, "", (*MIGRATIONS, (step, "not SQL")))
+    migrate(database, "", (*MIGRATIONS, (step,)))
+    assert database.execute("SELECT count(*), extra FROM runs").fetchone() == (4, "new")
+
+
+def test_the_journal_gives_the_same_run_wherever_reading_pauses(gangly):
+    gangly("run", "-n", 2, "--restarts", 1, "--", "sh", "-c", "exit $GANGLY_INDEX", code=1)
+    events = [{"type": "from a later version"}, *gangly.events(gangly.status()["id"])]
+    start = Run("id", "name", "local", replicas=(Replica("worker", 0), Replica("worker", 1)))
+    whole = fold(start, events)
+    assert (whole.attempt, whole.failure.attempt, len(whole.failures)) == (2, 2, 2)
+    assert all(fold(fold(start, events[:at]), events[at:]) == whole for at in range(len(events)))
