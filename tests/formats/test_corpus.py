@@ -13,14 +13,19 @@ ERRORS = {
     "vcjob-13": {"duplicate-policy"},
     "vcjob-14": {"duplicate-name"},
     "vcjob-15": {"minimum-too-large"},
-    "vcjob-20": {"bad-volume"},  # one has no claim, and one has both kinds
-    "vcjob-27": {"unknown-volume"},  # it mounts a volume that it never declares
 }
 WARNINGS = {
     "ads-10": "duplicate-key",
     "ads-19": "duplicate-key",
     "vcjob-10": "unknown-key",
     "vcjob-18": "not-a-list",
+    "vcjob-20": "bad-volume",  # one has no claim, and one has both kinds
+    "vcjob-27": "unknown-volume",  # it mounts a volume that it never declares
+    "pytorchjob-17": "misplaced-key",
+    "tfjob-13": "misplaced-key",
+    "tfjob-15": "misplaced-key",
+    "mpijob-01": "misplaced-key",
+    "mpijob-07": "obsolete-api-version",
 }
 
 
@@ -32,9 +37,9 @@ def corpus(shared):
     jobs = {
         match[1]: (reading((shared / "corpus" / row["file"]).read_bytes()), row["roles"])
         for row in rows
-        if (match := re.fullmatch(r"jobs/((ads|vcjob)-\d+)\.yaml", row["file"]))
+        if (match := re.fullmatch(r"jobs/((ads|\w*job|jobset)-\d+)\.yaml", row["file"]))
     }
-    assert len(jobs) >= 50
+    assert len(jobs) >= 90
     return jobs
 
 

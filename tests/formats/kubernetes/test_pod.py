@@ -123,7 +123,7 @@ def test_a_misspelt_or_misplaced_field_is_a_warning(text, remedy):
     [
         ({"image": None}, "error:missing-key"),
         ({"command": "python train.py"}, "error:wrong-type"),
-        ({"volumeMounts": [{"name": "x", "mountPath": "/x"}]}, "error:unknown-volume"),
+        ({"volumeMounts": [{"name": "x", "mountPath": "/x"}]}, "warning:unknown-volume"),
         ({"resources.limits.gpu": 1}, "error:unknown-resource"),
         (
             {"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}},

@@ -125,7 +125,7 @@ def test_a_command_may_refer_to_the_pytorch_plugins_variables():
         ({"queue": "root"}, "error:bad-value"),
         ({"tasks.1.dependsOn.name": ["x"], "minAvailable": 1}, "error:unknown-role"),
         ({"tasks.1.dependsOn.name": ["worker"], "minAvailable": 1}, "error:dependency-cycle"),
-        ({"volumes": [{"mountPath": "/a"}]}, "error:bad-volume"),
+        ({"volumes": [{"mountPath": "/a"}]}, "warning:bad-volume"),
         (
             {"tasks.1.partitionPolicy": {"totalPartitions": 2, "partitionSize": 2}},
             "error:bad-partitions",

@@ -21,6 +21,8 @@ class Metadata(NamedTuple):
     name: str
     namespace: str
     section: dict[str, Any]  # for the job's `sections["kubernetes"]`
+    served_name: str  # as long as on a cluster, which adds to a `generateName`
+    place: Cursor  # of the name
 
 
 def known(cursor: Cursor, keys: Collection[str], homes: Mapping[str, str] | None = None) -> Cursor:
@@ -84,17 +86,32 @@ def dns_name(cursor: Cursor, *, dots: bool = False, level: Level = Level.ERROR) 
     return name
 
 
+def one_of(cursor: Cursor, *names: str) -> str | None:
+    return cursor.choice({name: name for name in names}, exact=True)
+
+
+def read_version(document: Cursor, kind: str, *versions: str) -> str:
+    """Checks the object's outermost fields. A version that is not known counts as the first."""
+    known(document, ("apiVersion", "kind", "metadata", "spec", "status"))
+    one_of(document["kind"], kind)
+    written = document["apiVersion"].required(f"Write {versions[0]}.")
+    return one_of(written, *versions) or versions[0]
+
+
 def read_metadata(source: Source) -> Metadata:
     metadata = source.document["metadata"]
     data = carried(metadata, "metadata")
     if isinstance(data, list):
         data = {}
     name = dns_name(metadata["name"].gives("name"), dots=True)
+    served_name = name
     if name is None and metadata["generateName"]:
-        name = metadata["generateName"].gives("name").word().rstrip("-.")
+        prefix = metadata["generateName"].gives("name").word()
+        name, served_name = prefix.rstrip("-."), prefix[:58] + "xxxxx"
     elif name is None:
         metadata["name"].required("Name the job.")
     namespace = dns_name(metadata["namespace"]) or "default"
     data.get("annotations", {}).pop(_LAST_APPLIED, None)  # a stale copy of the whole manifest
     section = without_empty({key: data.get(key) for key in _OWN_METADATA})
-    return Metadata(name or source.default_name, namespace, section)
+    place = metadata["name"] or metadata["generateName"]
+    return Metadata(name or source.default_name, namespace, section, served_name or "job", place)

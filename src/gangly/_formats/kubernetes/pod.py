@@ -27,17 +27,25 @@ class Pod(NamedTuple):
     grace: float | None
 
 
+def main_container(template: Cursor, name: str | None = None) -> Cursor:
+    """The container of that name, or else the first."""
+    spec = template["spec"]
+    containers = spec["containers"].items() or [Cursor(None, spec.report, line=spec.line)]
+    return next((each for each in containers if each["name"].raw == name), containers[0])
+
+
 def read_pod(template: Cursor, around: Surroundings) -> Pod:
-    """The first container is the role's program; the others are its companions."""
+    """The main container is the role's program; the others are its companions."""
     path, spec = f"roles.{around.role}", template["spec"]
     data = _mapping(carried(template, "template"))
     containers, inits = spec["containers"].items(), spec["initContainers"].items()
     if not containers:
         spec["containers"].error("missing-key", f"{spec.path} has no containers", "Add one.")
-    main, *others = containers or [Cursor(None, spec.report, line=spec.line)]
+    main = main_container(template, around.main)
+    others = [each for each in containers if each.path != main.path]
     _check_names(spec, containers + inits)
 
-    storage = Storage(spec["volumes"], around.neighbours)
+    storage = Storage(spec["volumes"], around)
     secrets: list[str] = []
 
     def program(container: Cursor) -> Companion:
@@ -78,7 +86,7 @@ def read_pod(template: Cursor, around: Surroundings) -> Pod:
             restart=spec["restartPolicy"].choice(_RESTARTS, exact=True) or Restart.ALWAYS,
             replica_time_limit=number(spec["activeDeadlineSeconds"], 1),
         ),
-        sections={"kubernetes": _section(data, resources)},
+        sections={"kubernetes": _section(data, resources, own.name)},
     )
     return Pod(role, tuple(secrets), number(spec["terminationGracePeriodSeconds"]))
 
@@ -116,14 +124,15 @@ def _check_names(spec: Cursor, containers: list[Cursor]) -> None:
 
 def _check_companion(container: Cursor) -> None:
     if read_resources(container["resources"]).gpus:
-        message = "away from a cluster a replica gets only the GPUs of its pod's first container"
-        container["resources"].warn("cluster-only", message, "Put the one that trains first.")
+        message = "away from a cluster a replica gets only the GPUs of its pod's main container"
+        container["resources"].warn("cluster-only", message, "Give them to the one that trains.")
 
 
-def _section(template: dict[str, Any], resources: Resources) -> dict[str, Any]:
+def _section(template: dict[str, Any], resources: Resources, main_name: str) -> dict[str, Any]:
     """What the role does not hold, or holds only roughly, in Kubernetes' own words."""
     metadata, spec = _mapping(template.get("metadata")), _mapping(template.get("spec"))
-    main, *others = _remainders(spec.get("containers")) or [{}]
+    containers = _remainders(spec.get("containers")) or [{}]
+    main, *others = sorted(containers, key=lambda each: each.get("name") != main_name)
     pod = {key: value for key, value in spec.items() if key not in _HELD_OF_POD}
     pod |= {"containers": others, "initContainers": _remainders(spec.get("initContainers"))}
     return without_empty(

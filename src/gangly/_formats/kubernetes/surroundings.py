@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from gangly._formats.kubernetes.manifest import without_empty
@@ -53,3 +53,5 @@ class Surroundings(NamedTuple):
     wired: Mapping[str, str | None]  # more, left to the framework's wiring except in `$(NAME)`
     neighbours: Neighbours
     expander: Expander
+    main: str | None = None  # the name of the container that does the work, if not the first
+    claims: Collection[str] = ()  # volumes that the controller adds

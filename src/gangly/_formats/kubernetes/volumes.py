@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from gangly._formats.kubernetes.manifest import dns_name
 from gangly._formats.kubernetes.resources import size
-from gangly._formats.kubernetes.surroundings import Neighbours
+from gangly._formats.kubernetes.surroundings import Surroundings
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
 from gangly._model.job import Mount, MountKind
@@ -17,10 +17,11 @@ from gangly._model.quantities import exact_memory
 class Storage:
     """Gathers the mounts of all of a pod's containers, since a replica has one set."""
 
-    def __init__(self, volumes: Cursor, neighbours: Neighbours) -> None:
+    def __init__(self, volumes: Cursor, around: Surroundings) -> None:
         self.mounts: dict[str, Mount] = {}
         self.files: dict[str, str] = {}
-        self._neighbours = neighbours
+        self._neighbours = around.neighbours
+        self._claims = around.claims
         self._volumes: dict[str, Cursor] = {}
         self._scratch_paths: dict[tuple[str, str], str] = {}
         for volume in volumes.items():
@@ -37,15 +38,20 @@ class Storage:
             name, path = place["name"].required().text(), place["mountPath"].required().text()
             if name is None or path is None:
                 continue
-            if name not in self._volumes:
-                remedy = place.report.suggest(name, self._volumes)
-                place.error("unknown-volume", f"the pod has no volume {quoted(name)}", remedy)
-            elif path in paths:
+            if path in paths:
                 message = f"two volumes are mounted at {quoted(path)}"
                 place.error("duplicate-mount", message, "Give each a path of its own.")
-            else:
+            elif name in self._volumes:
                 self._mount(self._volumes[name], posixpath.join("/", path), place)
+            else:
+                self._mount_undeclared(name, posixpath.join("/", path), place)
             paths.add(path)
+
+    def _mount_undeclared(self, name: str, path: str, place: Cursor) -> None:
+        if name not in self._claims:
+            message = f"the pod has no volume {quoted(name)}, so a cluster rejects it"
+            place.warn("unknown-volume", message, place.report.suggest(name, self._volumes))
+        self.mounts.setdefault(path, Mount(path, name or "claim", MountKind.CLAIM))
 
     def _mount(self, volume: Cursor, path: str, place: Cursor) -> None:
         part = place["subPath"].word()

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from gangly._formats.kubernetes.assembly import Assembly
 from gangly._formats.kubernetes.manifest import (
     Metadata,
     dns_name,
     known,
     number,
-    read_metadata,
+    read_version,
     without_empty,
 )
-from gangly._formats.kubernetes.pod import read_pod
-from gangly._formats.kubernetes.surroundings import Neighbours, Surroundings
+from gangly._formats.kubernetes.pitfalls import check_length
 from gangly._formats.kubernetes.volcano.pitfalls import least_available, warn_of_pitfalls
 from gangly._formats.kubernetes.volcano.plugins import read_plugins
 from gangly._formats.kubernetes.volcano.policies import read_policies
@@ -27,9 +27,9 @@ from gangly._formats.kubernetes.volcano.task import (
 from gangly._formats.reading import Source
 from gangly._formats.soundness import MAX_ROLES
 from gangly._formats.text.cursor import Cursor
-from gangly._formats.text.expansion import Expander
 from gangly._formats.text.report import quoted
 from gangly._gang.rules import GangRules
+from gangly._model.finding import Level
 from gangly._model.job import Job, Mount, MountKind, Role
 
 API_VERSION = "batch.volcano.sh/v1alpha1"
@@ -40,53 +40,39 @@ _KEYS = (
     *("queue", "schedulerName", "priorityClassName", *_CARRIED),
 )
 _HOMES = dict.fromkeys(("replicas", "template", "dependsOn", "backoffLimit"), "in a task")
-_LONGEST_NAME = 63
 
 
 def read(source: Source) -> Job:
-    top = known(source.document, ("apiVersion", "kind", "metadata", "spec", "status"))
-    top["apiVersion"].required(f"Write {API_VERSION}.").choice({API_VERSION: None}, exact=True)
-    top["kind"].choice({"Job": None}, exact=True)
-    metadata = read_metadata(source)
-    spec = known(top["spec"], _KEYS, _HOMES)
+    read_version(source.document, "Job", API_VERSION)
+    assembly = Assembly(source)
+    metadata = assembly.metadata
+    spec = known(source.document["spec"], _KEYS, _HOMES)
     queue = _queue(spec["queue"])
     tasks = _tasks(spec["tasks"])
-    names = _task_names(tasks, metadata.name)
+    names = _task_names(tasks, metadata.served_name)
     replicas = [read_replicas(task) for task in tasks]
     plugins = read_plugins(spec["plugins"], dict(zip(names, replicas, strict=True)))
-    neighbours, expander = Neighbours(source.neighbours), Expander("(", ")")
 
-    pods, roles = [], []
+    roles = []
     for task, name, count in zip(tasks, names, replicas, strict=True):
         task["replicas"].gives(f"roles.{name}.replicas")
-        around = Surroundings(
-            role=name,
-            pod_name=f"{metadata.name}-{name}-%gang.index%",
-            namespace=metadata.namespace,
+        around = assembly.surroundings(name, f"{metadata.name}-{name}-%gang.index%")._replace(
             labels=_pod_labels(metadata, name, queue),
             env=plugins.env(name),
             wired=plugins.wired(name),
-            neighbours=neighbours,
-            expander=expander,
         )
-        pods.append(read_pod(task["template"], around))
-        role = with_task_rules(pods[-1].role._replace(replicas=count), task)
+        role = assembly.role(task["template"], around)._replace(replicas=count)
+        role = with_task_rules(role, task)
         roles.append(plugins.applied(role, metadata.name, task["template"]["spec"]))
 
     rules = _rules(spec, roles)
     warn_of_pitfalls(spec, tasks, roles, rules)
-    section = metadata.section | _section(spec) | neighbours.section()
-    return Job(
-        name=metadata.name,
-        roles=tuple(roles),
+    return assembly.job(roles, _section(spec))._replace(
         framework=plugins.framework,
         port=plugins.port,
         mounts=_volumes(spec["volumes"]),
-        secrets=tuple(dict.fromkeys(name for pod in pods for name in pod.secrets)),
         queue=queue,
-        grace=max((pod.grace for pod in pods if pod.grace is not None), default=None),
         rules=rules,
-        sections={"kubernetes": section},
     )
 
 
@@ -115,11 +101,8 @@ def _task_names(tasks: Sequence[Cursor], job: str) -> list[str]:
         names.append(name)
         # Admission tries the task's position, where the pods will have their index.
         last = max((task["replicas"].integer() or 0) - 1, 0)
-        for index, tell in ((position, task["name"].error), (last, task["name"].warn)):
-            if len(pod := f"{job}-{name}-{index}") > _LONGEST_NAME:
-                message = f"the pod name {quoted(pod)} is longer than {_LONGEST_NAME} characters"
-                tell("name-too-long", message, "Shorten the job's name or the task's.")
-                break
+        if check_length(task["name"], f"{job}-{name}-{position}", Level.ERROR):
+            check_length(task["name"], f"{job}-{name}-{last}", Level.WARNING)
     return names
 
 
@@ -152,13 +135,18 @@ def _volumes(place: Cursor) -> tuple[Mount, ...]:
         known(volume, ("mountPath", "volumeClaimName", "volumeClaim"))
         path, claim = volume["mountPath"].required().text(), volume["volumeClaimName"].text()
         if bool(claim) == bool(volume["volumeClaim"]):
-            cause = "Volcano wants exactly one of volumeClaimName and volumeClaim"
-            volume.reject(cause, "Name a claim, or describe a new one.", "bad-volume")
+            message = (
+                f"{volume.path} is read as {'the named claim' if claim else 'an empty folder'}, "
+                "but Volcano rejects it without exactly one of volumeClaimName and volumeClaim"
+            )
+            volume.warn("bad-volume", message, "Name a claim, or describe a new one.")
         if path in mounts:
             message = f"two volumes are mounted at {quoted(path)}"
             volume.error("duplicate-mount", message, "Give each a path of its own.")
-        if path:
+        if path and (claim or volume["volumeClaim"]):
             mounts[path] = Mount(path, claim or "volumeClaim", MountKind.CLAIM)
+        elif path:
+            mounts[path] = Mount(path, kind=MountKind.SCRATCH)
     return tuple(mounts.values())
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from gangly._formats.kubernetes.pitfalls import warn_of_crash_loop, warn_of_unformed_gang
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import named
 from gangly._gang.rules import Action, Event, GangRules, Policy, Restart
@@ -43,9 +44,8 @@ def _restarts_in_place(task: Cursor, role: Role, rules: GangRules) -> None:
     )
     has_deadline = role.rules.time_limit or role.rules.replica_time_limit
     if next(matching, Action.IGNORE) is Action.IGNORE and not has_deadline:
-        message = f"if task {name} keeps crashing, a cluster restarts it for ever, despite maxRetry"
         remedy = "Add the policy `{event: TaskFailed, action: TerminateJob}`."
-        place.warn("unbounded-crash-loop", message, remedy)
+        warn_of_crash_loop(place, f"task {name}", remedy, despite="maxRetry")
     if _hides_failures(role):
         _unheard(task["policies"], role.rules.policies)
 
@@ -60,8 +60,5 @@ def _deadlock(place: Cursor, roles: Sequence[Role], rules: GangRules) -> None:
     wanted = rules.min_available or sum(map(least_available, roles))
     first = sum(role.replicas for role in roles if not role.rules.after_ready)
     if 0 < first < wanted:
-        message = (
-            f"on a cluster this gang never forms: it needs {wanted} pods, "
-            f"and dependsOn holds back all but {first}"
-        )
-        place.warn("gang-never-forms", message, f"Set the job's minAvailable to {first}.")
+        cause = f"dependsOn holds back all but {first}"
+        warn_of_unformed_gang(place, wanted, cause, f"Set the job's minAvailable to {first}.")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gangly._formats.kubernetes.manifest import known, number, without_empty
+from gangly._formats.kubernetes.assembly import with_section
+from gangly._formats.kubernetes.manifest import known, number, one_of, without_empty
 from gangly._formats.kubernetes.volcano.policies import read_policies
 from gangly._formats.text.cursor import Cursor
 from gangly._gang.rules import Action, Event, Policy, Restart, RoleRules
@@ -18,7 +19,7 @@ _KEYS = (
     *("backoffLimit", "activeDeadlineSeconds"),  # not Volcano's; see `_as_the_author_meant`
 )
 _HOMES = dict.fromkeys(("plugins", "queue", "minSuccess"), "in the job's `spec`")
-_NUMA_POLICIES = {name: name for name in ("none", "best-effort", "restricted", "single-numa-node")}
+_NUMA_POLICIES = ("none", "best-effort", "restricted", "single-numa-node")
 
 
 def read_replicas(task: Cursor) -> int:
@@ -47,9 +48,8 @@ def with_task_rules(role: Role, task: Cursor) -> Role:
         after_ready=tuple(filter(None, depends["name"].words())),
         after_any=bool(depends["iteration"].choice({"any": True, "all": False})),
     )
-    section = without_empty({**role.sections["kubernetes"], "volcano": _section(task, role)})
-    sections = {"kubernetes": section} if section else {}
-    return role._replace(rules=_as_the_author_meant(rules, task, path), sections=sections)
+    role = with_section(role, volcano=_section(task, role))
+    return role._replace(rules=_as_the_author_meant(rules, task, path))
 
 
 def _as_the_author_meant(rules: RoleRules, task: Cursor, path: str) -> RoleRules:
@@ -91,13 +91,13 @@ def _partitions(policy: Cursor, replicas: int) -> tuple[int | None, int | None]:
 
 def check_topology(topology: Cursor) -> None:
     known(topology, ("mode", "highestTierAllowed", "highestTierName"))
-    topology["mode"].choice(dict.fromkeys(("hard", "soft")), exact=True)
+    one_of(topology["mode"], "hard", "soft")
     if topology["highestTierAllowed"] and topology["highestTierName"]:
         topology.reject("it has both highestTierAllowed and highestTierName", "Remove one.")
 
 
 def _section(task: Cursor, role: Role) -> dict[str, Any]:
-    numa = task["topologyPolicy"].choice(_NUMA_POLICIES, exact=True)
+    numa = one_of(task["topologyPolicy"], *_NUMA_POLICIES)
     if numa not in (None, "none") and role.cpu and not role.cpu.is_integer():
         task["topologyPolicy"].reject("it needs a whole number of CPUs", "Round the request.")
     topology = task["partitionPolicy"]["networkTopology"].data()

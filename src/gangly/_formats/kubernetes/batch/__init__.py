@@ -1,0 +1,1 @@
+"""Kubernetes' own Job, and the JobSet that is made of several."""
