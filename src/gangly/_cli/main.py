@@ -25,6 +25,7 @@ _MODULES = {
     "rm": "ending",
     "rerun": "rerun",
     "fetch": "fetch",
+    "submarine": "submarine",
 }
 _GIVE_A_VERDICT = ("run", "rerun", "wait", "submarine")  # whose 1 could be taken for the job's own
 

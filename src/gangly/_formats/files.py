@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
@@ -12,9 +13,12 @@ from gangly._formats.text.decode import decode
 from gangly._formats.text.nodes import MAX_DOCUMENTS, Node
 from gangly._formats.text.report import Report, UnreadableError
 from gangly._model.finding import Finding, Level
-from gangly._model.job import Origin
+from gangly._model.job import Job, Origin
 
 _SUPPORTED = "gangly reads these: " + ", ".join(dialect.title for dialect in DIALECTS) + "."
+_JOB_RUN = r"\bjob[\s\\]+run\b"
+_OF_SUBMARINE = r"(?i)submarine|-(?:num_workers|worker_|tensorboard)|\brun\s+-f\s"
+_STARTS_AS_DOCUMENT = r"""(?:[^\S\n]*(?:\#.*|```.*)?\n)*\s*(?:[-%{]|\[\s*\{|["']?[\w.-]+["']? ?:)"""
 
 
 def read(data: bytes, context: Context) -> list[Reading]:
@@ -22,6 +26,8 @@ def read(data: bytes, context: Context) -> list[Reading]:
     report = Report(context.file)
     try:
         text = decode(data)
+        if _is_saved_command(text):
+            return _read_commands(text, context, report)
         documents = _documents(text, report)
     except UnreadableError as error:
         report.add(Level.ERROR, error.code, error.message, error.remedy, error.line)
@@ -34,10 +40,40 @@ def read(data: bytes, context: Context) -> list[Reading]:
         return [Reading(None, None, in_order(report.findings))]
     for neighbour in neighbours:
         _report_neighbour(neighbour, report)
+    shares = _shared_out(report.findings, [job.line or 0 for job in jobs])
     return [
         _read_job(job, neighbours, findings, text, context)
-        for job, findings in zip(jobs, _shared_out(report.findings, jobs), strict=True)
+        for job, findings in zip(jobs, shares, strict=True)
     ]
+
+
+def _is_saved_command(text: str) -> bool:
+    """A document may hold such a command too, as the text of one of its values."""
+    return bool(
+        "run" in text
+        and re.search(_JOB_RUN, text)
+        and re.search(_OF_SUBMARINE, text)
+        and not re.match(_STARTS_AS_DOCUMENT, text)
+    )
+
+
+def _read_commands(text: str, context: Context, report: Report) -> list[Reading]:
+    from gangly._formats.submarine import command
+
+    commands = command.find(text, context, report)
+    if not commands:
+        message = "the script mentions `job run`, but only in a comment or in quoted text"
+        raise UnreadableError("no-job", message, "Save the command by itself.", 1)
+    if len(commands) > MAX_DOCUMENTS:
+        message = f"the file holds {len(commands)} commands, and the limit is {MAX_DOCUMENTS}"
+        raise UnreadableError("too-large", message, "Split it into several files.")
+    readings = []
+    shares = _shared_out(report.findings, [words[0].line for words in commands])
+    for words, findings in zip(commands, shares, strict=True):
+        own = Report(context.file, findings)
+        job = command.read(words, context, own)
+        readings.append(_concluded(job, "submarine-command", text, context, own))
+    return readings
 
 
 def _documents(text: str, report: Report) -> list[Node]:
@@ -64,10 +100,9 @@ def _is_job(document: Node) -> bool:
     return detect(document) is not None or kind.endswith(("job", "jobset"))
 
 
-def _shared_out(findings: Sequence[Finding], jobs: Sequence[Node]) -> list[list[Finding]]:
+def _shared_out(findings: Sequence[Finding], starts: Sequence[int]) -> list[list[Finding]]:
     """Gives each finding about the file to the job that it lies in, or after."""
-    starts = [job.line or 0 for job in jobs]
-    shares: list[list[Finding]] = [[] for _ in jobs]
+    shares: list[list[Finding]] = [[] for _ in starts]
     for finding in findings:
         shares[max(bisect_right(starts, finding.line or 0) - 1, 0)].append(finding)
     return shares
@@ -84,9 +119,12 @@ def _read_job(
         cursor["kind"].error("unsupported-kind", f"{kind} is not supported", _SUPPORTED)
         return Reading(None, None, in_order(report.findings))
     job = dialect.read(Source(cursor, context, tuple(Cursor(node, report) for node in neighbours)))
-    origin = Origin(
-        context.file, context.folder, dialect.name, text, tuple(report.findings), report.lines
-    )
+    return _concluded(job, dialect.name, text, context, report)
+
+
+def _concluded(job: Job, dialect: str, text: str, context: Context, report: Report) -> Reading:
+    findings = tuple(report.findings)
+    origin = Origin(context.file, context.folder, dialect, text, findings, report.lines)
     return conclude(job, origin)
 
 

@@ -10,6 +10,9 @@ from .placeholders import fill, fill_command
 from .wiring import wiring_for
 from .wiring.common import Kind, Process
 
+# In a variable, what stands before this is for a role's first replica, what follows for the rest.
+_OTHERS = "%gang.others%"
+
 
 class Spawn(NamedTuple):
     kind: Kind
@@ -22,6 +25,7 @@ class Spawn(NamedTuple):
 class Launch(NamedTuple):
     folders: list[str]
     files: dict[str, str]
+    copies: dict[str, str]
     spawns: list[Spawn]  # in the order of starting
 
 
@@ -45,7 +49,7 @@ def launch_for(layout: Layout, seat: Seat, shell: str, *, setup: bool, init: boo
     }
 
     def filled(variables: Mapping[str, str]) -> dict[str, str]:
-        return {name: fill(value, lookup) for name, value in variables.items()}
+        return {name: fill(_meant_for(seat, value), lookup) for name, value in variables.items()}
 
     role_env = filled(role.env)
 
@@ -80,4 +84,10 @@ def launch_for(layout: Layout, seat: Seat, shell: str, *, setup: bool, init: boo
     files = {fill(path, lookup): text for path, text in filled(role.files).items()}
     for process in wired:
         files.update(process.files)
-    return Launch([fill(folder, lookup) for folder in role.folders], files, spawns)
+    copies = {fill(path, lookup): source for path, source in role.copies.items()}
+    return Launch([fill(folder, lookup) for folder in role.folders], files, copies, spawns)
+
+
+def _meant_for(seat: Seat, text: str) -> str:
+    first, differs, others = text.partition(_OTHERS)
+    return others if differs and seat.number else first

@@ -38,6 +38,7 @@ class RolePlan(NamedTuple):
     options: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()  # made before it starts
     files: Mapping[str, str] = {}  # path to content, written before it starts
+    copies: Mapping[str, str] = {}  # path to the file or folder that is copied there, once
     init: tuple[CompanionPlan, ...] = ()
     sidecars: tuple[CompanionPlan, ...] = ()
     rules: RoleRules = RoleRules()

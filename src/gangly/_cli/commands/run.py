@@ -117,17 +117,22 @@ def run(ctx: click.Context, /, **options: Any) -> None:
         )
         for job in client.load_all(source, set=list(_changes(options)))
     ]
+    ctx.exit(carry_out(client, plans, options["dry_run"], options["detach"], options["as_json"]))
+
+
+def carry_out(client: Client, plans: list[Plan], dry_run: bool, detach: bool, as_json: bool) -> int:
+    """Says what planning found, then shows the plans or starts them. Returns the exit code."""
     obstacles = [obstacle for plan in plans for obstacle in plan.obstacles]
-    if obstacles and not options["dry_run"]:
+    if obstacles and not dry_run:
         warnings = [f for plan in plans for f in plan.findings if f.level is Level.WARNING]
         raise JobError(warnings + obstacles)
     say_findings(finding for plan in plans for finding in plan.findings)
-    if options["dry_run"]:
+    if dry_run:
         say_findings(obstacle._replace(level=Level.WARNING) for obstacle in obstacles)
-        _show_plans(plans, options["as_json"])
-        return
+        _show_plans(plans, as_json)
+        return 0
     runs = (client.submit(plan) for plan in plans)
-    ctx.exit(launch(client, runs, detach=options["detach"], as_json=options["as_json"]))
+    return launch(client, runs, detach=detach, as_json=as_json)
 
 
 def _source(files: list[str], command: list[str] | None, options: dict[str, Any]) -> Any:

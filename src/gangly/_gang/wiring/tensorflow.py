@@ -12,6 +12,7 @@ HAS_SERVER = True
 driver = no_driver
 
 _PORT = 2222
+_ONLY_ONE = ("chief", "master")  # the rest of such a role are workers
 _TASK_TYPES = {
     "chief": "chief",
     "master": "chief",
@@ -35,6 +36,8 @@ def wire(layout: Layout, seat: Seat) -> list[Process]:
         task_type = _task_type(role)
         for peer in layout.seats_of(role.name) if task_type else ():
             for local in range(role.processes or 1):
+                if task_type in _ONLY_ONE and task_type in addresses:
+                    task_type = "worker"
                 listed = addresses.setdefault(str(task_type), [])
                 if peer.rank == seat.rank:
                     tasks.append({"type": task_type, "index": len(listed)})

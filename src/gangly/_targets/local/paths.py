@@ -39,12 +39,22 @@ class Places:
             parent = os.path.dirname(path)
             stand_in = path if self._machine.exists(parent) else parent
             mapping[stand_in] = ROOT + stand_in
-        for mount in (*job.mounts, *role.mounts):
-            where = "mounts" if mount in job.mounts else f"roles.{role.name}.mounts"
-            mapping[mount.path.rstrip("/") or "/"] = self._of_mount(mount, where)
+        for mount, where in _mounts(job, role):
+            if not _is_copied(mount):
+                mapping[mount.path.rstrip("/") or "/"] = self._of_mount(mount, where)
         if job.code and job.code_path:
             mapping[job.code_path.rstrip("/")] = code_folder
         return {path: place for path, place in mapping.items() if path != place}
+
+    def copied(self, job: Job, role: Role) -> dict[str, str]:
+        """From each name that the role expects in its working folder to its source here."""
+        sources = {}
+        for mount, where in _mounts(job, role):
+            if _is_copied(mount):
+                source = sources[os.path.normpath(mount.path)] = self._of_mount(mount, where)
+                if source.startswith(self._storage) and not self._machine.exists(source):
+                    self.folders.append(source)
+        return sources
 
     def stored(self, location: str, where: str) -> str:
         """A local path for one that may be relative or remote."""
@@ -115,3 +125,15 @@ class Places:
         if path == "~" or path.startswith("~/"):
             path = self._machine.environ.get("HOME", "~") + path[1:]
         return os.path.normpath(os.path.join(self._base, path))
+
+
+def _mounts(job: Job, role: Role) -> list[tuple[Mount, str]]:
+    """Each with its path in our own format."""
+    own = [(mount, f"roles.{role.name}.mounts") for mount in role.mounts]
+    return [(mount, "mounts") for mount in job.mounts] + own
+
+
+def _is_copied(mount: Mount) -> bool:
+    """`SOURCE:./NAME`. A link would not do: Python imports from beside a script's real path."""
+    is_named = re.fullmatch(r"\./(?!\.\.?/?$)[^/]+/?", mount.path) is not None
+    return is_named and mount.kind is MountKind.HOST and mount.source not in (None, mount.path)

@@ -21,6 +21,8 @@ from gangly._targets.local.report import Report
 from gangly._targets.local.rewriting import rewrite_command, rewrite_role
 from gangly._targets.protocol import Site
 
+_UNKNOWN_VALUES = ("unset-variable", "unknown-value")  # harmless in a file, but not in a run
+
 
 class LocalPlan(NamedTuple):
     gang: GangPlan
@@ -32,6 +34,9 @@ def plan_here(
     job: Job, request: Request, run_id: str, site: Site, machine: Machine, report: Report
 ) -> LocalPlan:
     checks.check_job(job, request, machine, report)
+    if any(finding.code in _UNKNOWN_VALUES for finding in job.origin.findings):
+        message = "the job cannot start while some of its values are not known"
+        report.obstacle("values-missing", "", message, "Supply those that the warnings name.")
     roles = (role._replace(env={**job.env, **role.env}) for role in job.roles)
     job = without_containers(job._replace(roles=tuple(roles)), request, report)
     job = fit_capacity(job, machine, report)
@@ -131,7 +136,9 @@ class _Planner:
     def role(self, role: Role) -> RolePlan:
         mapping = self._mappings[role.name]
         files = {self.places.located(path, mapping): text for path, text in role.files.items()}
-        workdir = self._workdir_of(role, role.workdir, self._workdir)
+        copied = self.places.copied(self._job, role)
+        is_own = copied and not self._request.code  # nothing is ever put in the user's folder
+        workdir = self._workdir_of(role, role.workdir, ROOT if is_own else self._workdir)
         init, sidecars = (
             [
                 other._replace(workdir=self._workdir_of(role, other.workdir, workdir))
@@ -161,10 +168,27 @@ class _Planner:
             options=role.options,
             folders=("%checkpoint_dir%", *folders, *[workdir] * workdir.startswith(ROOT)),
             files=role.files,
+            copies=self._copies(role, copied, workdir),
             init=tuple(map(_companion, role.init)),
             sidecars=tuple(map(_companion, role.sidecars)),
             rules=role.rules,
         )
+
+    def _copies(self, role: Role, sources: Mapping[str, str], workdir: str) -> dict[str, str]:
+        if not sources:
+            return {}
+        names, code = ", ".join(sources), self._request.code
+        if not workdir.startswith((ROOT, self._folder + os.sep)):
+            message = f"{names} would be copied into {workdir}, which is not the run's own"
+            remedy = "Remove `workdir`, or give the mounts absolute paths."
+            self._report.error("workdir-foreign", f"roles.{role.name}.workdir", message, remedy)
+        for name in sources if code else ():
+            if code and name in code.paths and sources[name] != os.path.join(code.folder, name):
+                message = f"./{name} is both a mount and part of the job's code"
+                self._report.error("duplicate-path", "mounts", message, "Rename one of them.")
+        where = "the copy of the code" if code else "a folder of each replica's own"
+        self._report.note("files-copied", f"commands run in {where}, with copies of {names}")
+        return {os.path.join(workdir, name): source for name, source in sources.items()}
 
     def _workdir_of(self, role: Role, wanted: str | None, default: str) -> str:
         if wanted is None:

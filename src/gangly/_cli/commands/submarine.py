@@ -1,0 +1,126 @@
+"""`gangly submarine job run` and `gangly submarine job show`"""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any
+
+import click
+
+from gangly._cli import views
+from gangly._cli.commands.run import carry_out
+from gangly._cli.console import json_option, printable, say, show, show_json
+from gangly._client.client import Client
+from gangly._client.loading import Unsaved, submitted_job
+from gangly._model.errors import GanglyError
+from gangly._model.secrecy import masked
+
+_FLAGS = "gangly.submarine"  # in the context's `meta`
+_PREFIX = "submarine job run "
+_ORIGIN = "<command line>"
+
+
+class _TakesFlags(click.Command):
+    """Keeps Submarine's flags apart: click would read `-checkpoint_path` as -c -h -e and so on."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name: param for param in self.get_params(ctx) for name in param.opts}
+        ours, theirs = [], []
+        words = iter(args)
+        for word in words:
+            option = options.get(word.partition("=")[0])
+            if not isinstance(option, click.Option):
+                theirs.append(word)
+                continue
+            ours.append(word)
+            if not option.is_flag and "=" not in word:
+                ours += filter(None, [next(words, "")])
+        ctx.meta[_FLAGS] = theirs
+        return super().parse_args(ctx, ours if args else ["--help"])
+
+
+@click.group()
+def submarine() -> None:
+    """Apache Submarine's command line, with no Java or Hadoop."""
+
+
+@submarine.group()
+def job() -> None:
+    """Run a job, or show one."""
+
+
+@job.command("run", cls=_TakesFlags, options_metavar="FLAGS... [OPTIONS]")
+@click.option("--on", metavar="TARGET", help="Where it runs. Default: local.")
+@click.option(
+    "--rehearse", is_flag=True, help="Fit a cluster's job to this machine, listing each change."
+)
+@click.option("--no-container", is_flag=True, help="Run an image's commands on the host.")
+@click.option("--dry-run", is_flag=True, help="Print what would be submitted; touch nothing.")
+@json_option
+@click.pass_context
+def run_job(ctx: click.Context, /, **options: Any) -> None:
+    """Start a job from Submarine's flags, and print the run's id.
+
+    With --wait_job_finish it streams the output and exits with the verdict, as `gangly run` does.
+
+    \b
+    FLAGS, with one hyphen or two:
+      --name NAME  --framework tensorflow|pytorch|mxnet  --queue QUEUE  -f YAML
+      --input_path PATH  --checkpoint_path PATH  --saved_model_path PATH
+      --num_workers N  --num_ps N  --num_schedulers N  --docker_image IMAGE
+      --{worker,ps,scheduler}_launch_cmd COMMAND
+      --{worker,ps,scheduler,tensorboard}_resources memory=4G,vcores=2,gpu=1
+      --{worker,ps,scheduler,tensorboard}_docker_image IMAGE
+      --tensorboard  --wait_job_finish  --verbose
+      --env K=V  --localization SOURCE:DEST  --quicklink LABEL=http://master-0:PORT
+      --keytab FILE  --principal NAME  --distribute_keytab  --insecure  --conf K=V
+    """
+    client = Client(_may_fork=True)
+    loaded = client.load(Unsaved(_ORIGIN, _PREFIX + shlex.join(ctx.meta[_FLAGS])))
+    plan = client.plan(
+        loaded,
+        on=options["on"],
+        rehearse=options["rehearse"],
+        container=not options["no_container"],
+    )
+    waits = any(finding.code == "wait-job-finish" for finding in plan.findings)
+    code = carry_out(client, [plan], options["dry_run"], not waits, options["as_json"])
+    if not (waits or options["dry_run"]):
+        say(f"see it with: gangly logs -f {plan.run.id}")
+    ctx.exit(code)
+
+
+@job.command("show")
+@click.option("--name", "-name", required=True, help="A job's name (its newest run), or a run.")
+@json_option
+@click.pass_context
+def show_job(ctx: click.Context, name: str, as_json: bool) -> None:
+    """Show a job's run, paths and parameters."""
+    client = Client()
+    try:
+        run = client.status(name)
+    except GanglyError as error:  # it gives no verdict, so it fails as `status` does
+        say(str(error))
+        ctx.exit(1)
+    submitted = submitted_job(client, run)
+    origin = submitted.origin
+    typed = (origin.text or "").removeprefix(_PREFIX) if origin.file == _ORIGIN else None
+    facts = {
+        "input_path": masked(submitted.input_path),
+        "saved_model_path": masked(submitted.saved_model_path) or run.checkpoint_dir,
+        "checkpoint_path": run.checkpoint_dir,
+        "run_parameters": shlex.join(masked(shlex.split(typed))) if typed else origin.file,
+    }
+    if as_json:
+        show_json(views.full_json(run) | facts)
+        return
+    rows = [
+        ("Application Id", run.id),
+        ("State", f"{run.state}: {run.summary}" if run.summary else run.state),
+        *((key.replace("_", " ").title(), value) for key, value in facts.items()),
+        *run.links.items(),
+    ]
+    show("Job Meta Info:")
+    for label, value in rows:
+        if value:
+            show(printable(f"\t{label}: {value}"))
