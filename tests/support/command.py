@@ -18,6 +18,7 @@ class Gangly:
         self.folder = folder / "project"
         self.folder.mkdir()
         self.env = {**os.environ, "GANGLY_HOME": str(self.home)}
+        self.env["GANGLY_CONTAINER_ENGINE"] = "none"
         self.env.pop("PYTHONUNBUFFERED", None)
         self.put_on_path(Path(sys.executable).parent)
         self.prefix = []  # what the command runs under
