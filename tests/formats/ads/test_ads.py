@@ -64,6 +64,22 @@ def test_precedence_and_expansion_of_variables():
     assert job.roles[1].processes == 4
 
 
+@pytest.mark.parametrize(
+    ("written", "given"),
+    [
+        ("results/", "/jobs/a/results"),
+        ("../b", "/jobs/b"),
+        ("~/b", "/home/me/b"),
+        ("/data/b/", "/data/b/"),
+        ("oci://bucket@space/b", "oci://bucket@space/b"),
+        ("<your folder>", "<your folder>"),
+    ],
+)
+def test_a_work_dir_is_the_same_from_any_working_folder(written, given):
+    job = job_of(ads(workDir=written), folder="/jobs/a", environ={"HOME": "/home/me"})
+    assert job.env["OCI__WORK_DIR"] == given
+
+
 def test_tensorflow_parts():
     alone, with_ps = job_of(ads("TENSORFLOW")), job_of(ads("TENSORFLOW", ps={"replicas": 2}))
     assert [(role.part, role.service) for role in alone.roles] == [("worker", False), (None, False)]

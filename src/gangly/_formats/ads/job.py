@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -61,7 +63,7 @@ def read(source: Source) -> Job:
     variables = Variables(cluster, "env")
     variables.add_generated({"OCI__SYNC_DIR": SYNC_DIR})
     variables.add_written(config["env"])
-    variables.add_generated(_cluster_variables(cluster, framework))
+    variables.add_generated(_cluster_variables(cluster, framework, source.context))
     variables.add_generated(runtime.variables | certificate_variables)
     variables.add_written(runtime.env)
     variables.expand()
@@ -110,6 +112,16 @@ def _work_dir(place: Cursor) -> str | None:
     return work_dir
 
 
+def _located(work_dir: str, context: Context) -> str:
+    """The script runs in a copy of the code, where a relative path would lead somewhere else."""
+    if re.match(r"~(/|$)", work_dir) and "HOME" in context.environ:
+        return context.environ["HOME"] + work_dir[1:]
+    is_relative = not re.match(r"$|[/%~]|[\w+]+://", work_dir) and not find_blank(work_dir)
+    if is_relative and context.folder:
+        return os.path.normpath(os.path.join(context.folder, work_dir))
+    return work_dir
+
+
 def _image(place: Cursor, context: Context) -> str | None:
     image = place.gives("image").text() or None
     if image and image.startswith("@"):
@@ -134,11 +146,11 @@ def _servers(
     return Servers({}, tls=certificate)
 
 
-def _cluster_variables(cluster: Cursor, framework: str | None) -> dict[str, str]:
+def _cluster_variables(cluster: Cursor, framework: str | None, context: Context) -> dict[str, str]:
     ephemeral = cluster["ephemeral"]
     variables = {
         "OCI__CLUSTER_TYPE": (framework or "").upper(),
-        "OCI__WORK_DIR": cluster["workDir"].word() if cluster["workDir"] else "",
+        "OCI__WORK_DIR": _located(cluster["workDir"].text() or "", context),
         "OCI__EPHEMERAL": ephemeral.word().capitalize() if ephemeral else "None",
         "OCI__WORKER_COUNT": "%gang.replicas.worker%",
         "OCI__START_ARGS": joined(cluster["config"]["startOptions"]),
