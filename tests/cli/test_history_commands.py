@@ -14,7 +14,9 @@ WRITER = """
     outputs: [model.pt]
     roles:
       worker:
-        command: cat note >model.pt; echo x >>%checkpoint_dir%/steps; cat note %checkpoint_dir%/steps
+        command: |
+          cat note >model.pt; echo x >>%checkpoint_dir%/steps
+          cat note %checkpoint_dir%/steps
 """
 
 

@@ -213,7 +213,10 @@ class TestAttachment:
         assert client.poll() is None
 
     def test_a_killed_agent_leaves_a_true_verdict_and_no_process(self, gangly):
-        script = "(setsid sh -c 'echo $$ >daemon; exec sleep 600' &); echo $$ >pid; exec env -i sleep 600"
+        script = (
+            "(setsid sh -c 'echo $$ >daemon; exec sleep 600' &); "
+            "echo $$ >pid; exec env -i sleep 600"
+        )
         client = gangly.start("run", "--", "sh", "-c", script, stderr=subprocess.STDOUT)
         pids = [pid_in(gangly.folder / name) for name in ("pid", "daemon")]
         run = gangly.status()["id"]
