@@ -29,7 +29,7 @@ def test_oracles_own_file_rehearses_over_tls_and_what_it_wrote_outlives_rm(gangl
     gangly.write(
         "lgbm_dask.py",
         """
-        import os, pathlib, socket
+        import contextlib, os, pathlib, socket
         from distributed import Client
         host, port = os.environ["SCHEDULER_IP"], os.environ["SCHEDULER_PORT"]
         with Client(f"{host}:{port}") as client:
@@ -37,7 +37,8 @@ def test_oracles_own_file_rehearses_over_tls_and_what_it_wrote_outlives_rm(gangl
             totals = client.run(lambda: sum(range(size)))
         with socket.create_connection((host.removeprefix("tls://"), port)) as plain:
             plain.sendall(b"plain text\\n" * 10)
-            assert b"pickle-protocol" not in plain.recv(1000)  # as Dask greets without TLS
+            with contextlib.suppress(ConnectionResetError):
+                assert b"pickle-protocol" not in plain.recv(1000)  # as Dask greets without TLS
         result = " ".join(f"{worker[:3]}:{total}" for worker, total in totals.items())
         pathlib.Path(os.environ["OCI__WORK_DIR"], "totals").write_text(result)
         """,

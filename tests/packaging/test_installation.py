@@ -28,7 +28,7 @@ def test_the_demo_runs_from_a_fresh_install(source, tmp_path):
         missing("needs a git checkout")
     call(sys.executable, "-m", "venv", tmp_path / "venv")
     pip, gangly = (tmp_path / "venv" / "bin" / name for name in ("pip", "gangly"))
-    location = f"git+{REPOSITORY.as_uri()}"
+    location = f"git+file://localhost{REPOSITORY}"  # older pips insist on a host
     if source == "wheel":
         call(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, REPOSITORY)
         location = next(tmp_path.glob("*.whl")).as_uri()
