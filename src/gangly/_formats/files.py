@@ -16,9 +16,11 @@ from gangly._model.finding import Finding, Level
 from gangly._model.job import Job, Origin
 
 _SUPPORTED = "gangly reads these: " + ", ".join(dialect.title for dialect in DIALECTS) + "."
+_COMMAND = "submarine-command"
 _JOB_RUN = r"\bjob[\s\\]+run\b"
 _OF_SUBMARINE = r"(?i)submarine|-(?:num_workers|worker_|tensorboard)|\brun\s+-f\s"
-_STARTS_AS_DOCUMENT = r"""(?:[^\S\n]*(?:\#.*|```.*)?\n)*\s*(?:[-%{]|\[\s*\{|["']?[\w.-]+["']? ?:)"""
+_FIRST_LINE = r"(?m)^[^\S\n]*(?!#|```)(\S.*)"
+_STARTS_A_DOCUMENT = r"""[-%{]|\[\s*(?:\{|$)|["']?[\w.-]+["']?\s?:"""
 
 
 def read(data: bytes, context: Context) -> list[Reading]:
@@ -47,14 +49,23 @@ def read(data: bytes, context: Context) -> list[Reading]:
     ]
 
 
+def read_submarine_flags(arguments: Sequence[str], context: Context) -> tuple[Reading, bool]:
+    """The job of what follows `job run` on a command line, and whether that asks to wait for it."""
+    import shlex
+
+    from gangly._formats.submarine import command, script
+
+    report = Report(context.file)
+    job, waits = command.read([*map(script.Word, ["run", *arguments])], context, report)
+    return _concluded(job, _COMMAND, shlex.join(arguments), context, report), waits
+
+
 def _is_saved_command(text: str) -> bool:
     """A document may hold such a command too, as the text of one of its values."""
-    return bool(
-        "run" in text
-        and re.search(_JOB_RUN, text)
-        and re.search(_OF_SUBMARINE, text)
-        and not re.match(_STARTS_AS_DOCUMENT, text)
-    )
+    if not ("run" in text and re.search(_JOB_RUN, text) and re.search(_OF_SUBMARINE, text)):
+        return False
+    first = re.search(_FIRST_LINE, text)
+    return not (first and re.match(_STARTS_A_DOCUMENT, first[1]))
 
 
 def _read_commands(text: str, context: Context, report: Report) -> list[Reading]:
@@ -71,8 +82,8 @@ def _read_commands(text: str, context: Context, report: Report) -> list[Reading]
     shares = _shared_out(report.findings, [words[0].line for words in commands])
     for words, findings in zip(commands, shares, strict=True):
         own = Report(context.file, findings)
-        job = command.read(words, context, own)
-        readings.append(_concluded(job, "submarine-command", text, context, own))
+        job = command.read(words, context, own).job
+        readings.append(_concluded(job, _COMMAND, text, context, own))
     return readings
 
 
@@ -132,6 +143,8 @@ def _report_no_job(documents: Sequence[Node], report: Report) -> None:
     kinds = dict.fromkeys(filter(None, (document.text_at("kind") for document in documents)))
     if kinds:
         message = f"the file holds no job: kind {', '.join(kinds)} is not supported as one"
+    elif any(document.at("spec") and document.at("roles") for document in documents):
+        message = "the file holds no job: Submarine's YAML needs `configs`, and ours has no `spec`"
     elif documents:
         message = "the file holds no job: it has neither `roles` nor a `kind`"
     else:

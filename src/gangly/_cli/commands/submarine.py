@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from typing import Any
 
@@ -11,13 +12,13 @@ from gangly._cli import views
 from gangly._cli.commands.run import carry_out
 from gangly._cli.console import json_option, printable, say, show, show_json
 from gangly._client.client import Client
-from gangly._client.loading import Unsaved, submitted_job
-from gangly._model.errors import GanglyError
+from gangly._client.loading import load_submarine_flags, submitted_job
+from gangly._model.errors import GanglyError, JobError
+from gangly._model.run import Run
 from gangly._model.secrecy import masked
 
 _FLAGS = "gangly.submarine"  # in the context's `meta`
-_PREFIX = "submarine job run "
-_ORIGIN = "<command line>"
+_BAD_USAGE = ("unknown-flag", "missing-value", "stray-argument")
 
 
 class _TakesFlags(click.Command):
@@ -26,7 +27,7 @@ class _TakesFlags(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: param for param in self.get_params(ctx) for name in param.opts}
         ours, theirs = [], []
-        words = iter(args)
+        words = iter("--help" if word == "-help" else word for word in args)
         for word in words:
             option = options.get(word.partition("=")[0])
             if not isinstance(option, click.Option):
@@ -75,15 +76,20 @@ def run_job(ctx: click.Context, /, **options: Any) -> None:
       --env K=V  --localization SOURCE:DEST  --quicklink LABEL=http://master-0:PORT
       --keytab FILE  --principal NAME  --distribute_keytab  --insecure  --conf K=V
     """
+    try:
+        loaded, waits = load_submarine_flags(ctx.meta[_FLAGS])
+    except JobError as error:
+        if all(finding.code not in _BAD_USAGE for finding in error.findings):
+            raise
+        say(str(error), prefix=False)
+        ctx.exit(click.UsageError.exit_code)
     client = Client(_may_fork=True)
-    loaded = client.load(Unsaved(_ORIGIN, _PREFIX + shlex.join(ctx.meta[_FLAGS])))
     plan = client.plan(
         loaded,
         on=options["on"],
         rehearse=options["rehearse"],
         container=not options["no_container"],
     )
-    waits = any(finding.code == "wait-job-finish" for finding in plan.findings)
     code = carry_out(client, [plan], options["dry_run"], not waits, options["as_json"])
     if not (waits or options["dry_run"]):
         say(f"see it with: gangly logs -f {plan.run.id}")
@@ -104,7 +110,8 @@ def show_job(ctx: click.Context, name: str, as_json: bool) -> None:
         ctx.exit(1)
     submitted = submitted_job(client, run)
     origin = submitted.origin
-    typed = (origin.text or "").removeprefix(_PREFIX) if origin.file == _ORIGIN else None
+    typed = origin.text if origin.file is None else None
+    run = run._replace(links={label: _here(url, run) for label, url in run.links.items()})
     facts = {
         "input_path": masked(submitted.input_path),
         "saved_model_path": masked(submitted.saved_model_path) or run.checkpoint_dir,
@@ -124,3 +131,14 @@ def show_job(ctx: click.Context, name: str, as_json: bool) -> None:
     for label, value in rows:
         if value:
             show(printable(f"\t{label}: {value}"))
+
+
+def _here(url: str, run: Run) -> str:
+    """With the host and port that the replica has in this run, once it has them."""
+    hosts = {replica.name: replica.host for replica in run.replicas}
+
+    def address(found: re.Match[str]) -> str:
+        replica, port = f"{found[1]}-{found[2]}", found[3]
+        return f"{hosts.get(replica) or replica}:{run.ports.get(port, port)}"
+
+    return re.sub(r"%gang\.host\.([\w-]+)\.(\d+)%:(\d+)", address, url)

@@ -129,7 +129,7 @@ class MountShape(Record):
             text = TEXT.read(cursor)
             mount = _parse_mount(text) if text else None
             if text and not mount:
-                remedy = "Write SOURCE[:DEST[:ro]]; a URL needs an absolute DEST."
+                remedy = "Write SOURCE[:DEST[:ro]]; a URL needs a DEST that starts with / or ./."
                 cursor.reject(f"{quoted(text)} is not a mount", remedy)
             return mount
         written: Mount = super().read(cursor)
@@ -145,8 +145,8 @@ class MountShape(Record):
 
 
 def _parse_mount(text: str) -> Mount | None:
-    # In a URL only a colon before a slash ends the source, since another may start a port.
-    url = r"([a-z][a-z0-9+.-]*://.+?):(/[^:]*)(?::(ro|rw))?"
+    # In a URL only a colon before / or ./ ends the source, since another may start a port.
+    url = r"([a-z][a-z0-9+.-]*://.+?):(\.?/[^:]*)(?::(ro|rw))?"
     path = r"([^:]+)(?::(?!r[ow]$|//)([^:]+))?(?::(ro|rw))?"
     match = re.fullmatch(url, text) or re.fullmatch(path, text)
     return Mount(match[2] or match[1], match[1], read_only=match[3] == "ro") if match else None

@@ -19,6 +19,9 @@ def connect(job: Job, framework: str, options: Options) -> Job:
         if is_foreign and not any(map(options.is_blank, ("framework", flag))):
             message = f"{options[flag].path}: a {framework} job has no {role}"
             options[flag].error("role-unsupported", message, "Remove it, or change the framework.")
+    if "tensorboard" in replicas and framework != "tensorflow":
+        message = f"Submarine has no TensorBoard for {framework}; here it runs"
+        options["tensorboard"].note("submarine-refuses", message)
     if framework == "mxnet":
         return _mxnet(job, replicas, options)
     parts = (_tensorflow if framework == "tensorflow" else _pytorch)(replicas, options)

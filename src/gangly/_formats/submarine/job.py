@@ -21,7 +21,9 @@ _BOARD_RESOURCES = "memory=4G,vcores=1"
 _BOARD_COMMAND = f"tensorboard --logdir=%checkpoint_dir% --host=%gang.host% --port={_BOARD_PORT}"
 
 _FAILURE_IS_IGNORED = Policy(Action.IGNORE, (Event.REPLICA_FAILED,))
-_FIRST_DECIDES = (Policy(Action.SUCCEED, (Event.LEADER_SUCCEEDED,)), _FAILURE_IS_IGNORED)
+# Submarine outlives any failure but the first worker's. No event tells that one from the other
+# workers', and to ignore it would leave them waiting for it for ever.
+_FIRST_DECIDES = (Policy(Action.SUCCEED, (Event.LEADER_SUCCEEDED,)),)
 # The first worker is a component of its own there, so the others count from 0 again.
 _WORKER_VARIABLES = {
     "_TASK_TYPE": "PRIMARY_WORKER%gang.others%WORKER",
@@ -33,11 +35,12 @@ def build(options: Options, default_name: str) -> Job:
     replicas = _replicas(options)
     links = _links(options, replicas)
     roles = (_role(options, name, replicas, links) for name in replicas)
-    if options["wait_job_finish"]:
-        options["wait_job_finish"].note("wait-job-finish", "the command waits for the job's end")
     if not options["name"]:
         message = f"Submarine needs {options['name'].path}; the job is called {default_name} here"
         options["name"].warn("submarine-refuses", message, "Add it.")
+    if options["num_workers"] and "worker" in replicas and not options["input_path"]:
+        message = f"Submarine needs {options['input_path'].path}, even if empty; gangly does not"
+        options["input_path"].note("submarine-refuses", message)
     job = Job(
         name=options["name"].gives("name").text() or default_name,
         roles=tuple(roles),
@@ -65,6 +68,8 @@ def _replicas(options: Options) -> dict[str, int]:
             number = None
         else:
             number = count.integer(0, MAX_REPLICAS) if count else int(role == "worker")
+        if number is None:
+            options.doubt(flag)
         replicas[role] = 2 if number is None else number  # a guess that raises no further alarm
     replicas[_BOARD] = int(bool(options[_BOARD]))
     for role, number in replicas.items():
@@ -84,11 +89,17 @@ def _replicas(options: Options) -> dict[str, int]:
 def _links(options: Options, replicas: Mapping[str, int]) -> list[values.Link]:
     if any(map(options.is_blank, ROLES.values())):
         replicas = dict.fromkeys(replicas, MAX_REPLICAS)
-    links = [values.read_link(place, replicas) for place in options.known("quicklink")]
+    links: dict[str, values.Link] = {}
     if _BOARD in replicas:
         url = f"http://%gang.host.{_BOARD}.0%:{_BOARD_PORT}"
-        links.append(values.Link("TensorBoard", url, _BOARD, _BOARD_PORT))
-    return list(filter(None, links))
+        links["TensorBoard"] = values.Link("TensorBoard", url, _BOARD, _BOARD_PORT)
+    for place in options.known("quicklink"):
+        if link := values.read_link(place, replicas):
+            if links.get(link.label, link) != link:
+                message = f"{place.path} replaces the earlier link called {quoted(link.label)}"
+                place.warn("duplicate-key", message, "Give each a label of its own.")
+            links[link.label] = link
+    return list(links.values())
 
 
 def _role(
@@ -164,11 +175,12 @@ def _mounts(options: Options, prefix: str, path: str) -> tuple[Mount, ...]:
 
 def _cluster_settings(options: Options) -> dict[str, Any]:
     conf = {}
+    known = set(options.known("conf"))
     for place in options.all("conf"):
         key, equals, value = place.raw.partition("=")
         if key and equals:
             conf[key] = value
-        elif place in options.known("conf"):
+        elif place in known:
             place.reject(f"{quoted(place.raw)} is not KEY=VALUE", "Add the value.")
     if any(key.startswith("tony.") for key in conf):
         message = "this job is for TonY, whose own variables and shipped files are not provided"

@@ -36,6 +36,10 @@ class Options:
                 self._absent[name] = place
         self._unknown.update(() if known else places)
 
+    def doubt(self, name: str) -> None:
+        """For a value that was found wrong, so that nothing more is made of it."""
+        self._unknown.update(self.all(name))
+
     def __getitem__(self, name: str) -> Cursor:
         nowhere = Cursor(None, self.whole.report, f"--{name}", self.whole.line)
         return next(iter(self.all(name)), self._absent.get(name, nowhere))

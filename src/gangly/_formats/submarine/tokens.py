@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from gangly._model.finding import Level
 _CLOSERS = {"'": "'", '"': '"', "\u2018": "\u2019", "\u201c": "\u201d", "\u201d": "\u201d"}
 _TOKEN = re.compile(
     rf"""
-      (?P<joint> \\\n )
+      (?P<joint> \\\n (?: >(?=[ ]+-) )? )  # with a terminal's prompt, if that was copied too
     | (?P<loose_joint> \\[ \t{ODD_SPACES}]+ (?:\#.*)? \n )
     | (?P<escape> \\.? )
     | (?P<space> [ \t]+ | ^[ \t]*```.* | (?<![^\s;&|()])\#.* )
@@ -72,7 +73,7 @@ class _Scanner:
         self._report = report
         self._at = 0
         self._line = 1
-        self._documents: list[str] = []  # the words that end those begun on this line
+        self._documents: deque[str] = deque()  # the words that end those begun on this line
         self._repaired: set[str] = set()
 
     def scan(self) -> Iterator[Token]:
@@ -120,9 +121,10 @@ class _Scanner:
         return {"operator": match[0], "redirection": ">"}.get(kind, "")
 
     def _skip_documents(self) -> None:
-        while self._documents:
-            closer = re.compile(rf"(?m)^\t*{self._documents.pop(0)}$|\Z")
-            self._at = next(closer.finditer(self._text, self._at)).end()
+        while self._documents and (end := self._text.find("\n", self._at)) >= 0:
+            if self._text[self._at : end].lstrip("\t") == self._documents[0]:
+                self._documents.popleft()
+            self._at = end + 1
 
     def _quoted(self, opener: str) -> list[Piece]:
         closer = _CLOSERS[opener]

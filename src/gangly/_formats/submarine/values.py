@@ -59,6 +59,9 @@ def read_resources(place: Cursor) -> Resources:
         amounts.pop(name, Cursor(None, place.report))
         for name in ("yarn.io/gpu", "vcores", "memory")
     )
+    for other in amounts.values():
+        if not re.fullmatch(r"[0-9]+[A-Za-z]{0,2}", other.raw):
+            other.reject(f"{quoted(other.raw)} is not an amount", "Write a whole number.")
     others = {name: amount.raw for name, amount in amounts.items()}
     return Resources(gpus.integer(0, _MOST_GPUS) or 0, cores.integer(), _memory(memory), others)
 

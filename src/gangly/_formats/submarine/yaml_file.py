@@ -57,6 +57,9 @@ def options_in(document: Cursor) -> Options:
     for name, role in roles.items():
         if role:
             _add_role(options, name, role)
+        else:  # so that what is missing is called by its key
+            options.add(f"{name}_launch_cmd", role["launch_cmd"])
+            options.add(f"{name}_resources", role["resources"])
     return options
 
 
