@@ -77,6 +77,152 @@ spec:
               command: [python, train.py]
 """
 
+TFJOB = """\
+apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata:
+  name: train
+spec:
+  runPolicy:
+    cleanPodPolicy: Running
+  tfReplicaSpecs:
+    PS:
+      replicas: 1
+      template:
+        spec:
+          containers:
+            - name: tensorflow
+              image: example.org/train:1
+              command: [python, train.py]
+    Worker:
+      replicas: 2
+      template:
+        spec:
+          containers:
+            - name: tensorflow
+              image: example.org/train:1
+              command: [python, train.py, "--rate", "1e-4"]
+              resources:
+                limits:
+                  memory: 4Gi
+                  nvidia.com/gpu: 1
+"""
+
+PYTORCHJOB = (
+    TFJOB.replace("TFJob", "PyTorchJob")
+    .replace("tfReplica", "pytorchReplica")
+    .replace("PS:", "Master:")
+    .replace("tensorflow", "pytorch")
+    .replace("  runPolicy:\n", "  runPolicy:\n    backoffLimit: 3\n")
+)
+
+MPIJOB = """\
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata:
+  name: train
+spec:
+  slotsPerWorker: 2
+  runPolicy:
+    cleanPodPolicy: Running
+  mpiReplicaSpecs:
+    Launcher:
+      replicas: 1
+      template:
+        spec:
+          containers:
+            - name: main
+              image: example.org/train:1
+              command: [mpirun, python, train.py]
+    Worker:
+      replicas: 2
+      template:
+        spec:
+          containers:
+            - name: main
+              image: example.org/train:1
+"""
+
+JOB = """\
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: train
+spec:
+  completionMode: Indexed
+  completions: 6
+  parallelism: 3
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: example.org/train:1
+          command:
+            - sh
+            - -c
+            - |
+              echo "part $JOB_COMPLETION_INDEX"
+              python train.py
+          env:
+            - name: RATE
+              value: "0.10"
+"""
+
+JOBSET = """\
+apiVersion: jobset.x-k8s.io/v1alpha2
+kind: JobSet
+metadata:
+  name: train
+spec:
+  replicatedJobs:
+    - name: worker
+      template:
+        spec:
+          completions: 3
+          parallelism: 3
+          template:
+            spec:
+              containers:
+                - name: main
+                  image: example.org/train:1
+                  command: [python, train.py]
+"""
+
+SUBMARINE = """\
+spec:
+  name: train
+  framework: tensorflow
+configs:
+  docker_image: example.org/train:1
+  input_path: hdfs://default/data
+  checkpoint_path: hdfs://default/work
+roles:
+  worker:
+    replicas: 2
+    resources: memory=4G,vcores=2
+    launch_cmd: "python train.py --out %checkpoint_path%"
+"""
+
+SUBMARINE_COMMAND = """\
+yarn jar submarine.jar job run --name train \\
+  --framework tensorflow --docker_image example.org/train:1 \\
+  --input_path hdfs://default/data --checkpoint_path hdfs://default/work \\
+  --num_workers 2 --worker_resources memory=4G,vcores=2 \\
+  --worker_launch_cmd "python train.py --out %checkpoint_path%"
+"""
+
+MANIFESTS = {
+    "volcano": VOLCANO,
+    "tfjob": TFJOB,
+    "pytorchjob": PYTORCHJOB,
+    "mpijob": MPIJOB,
+    "job": JOB,
+    "jobset": JOBSET,
+}
+DOCUMENTS = {"gangly": OWN, "ads": ADS, "submarine": SUBMARINE, **MANIFESTS}
+SAMPLES = {**DOCUMENTS, "submarine-command": SUBMARINE_COMMAND}
+
 
 def reading(text, **context):
     (only,) = read(text.encode() if isinstance(text, str) else text, Context(**context))

@@ -98,7 +98,7 @@ REFUSED = {
     "many documents": ("a: 1\n---\n" * 1001, "too-large", None),
     "deep": ("[" * 500_000, "too-deep", 1),
     "deep by alias": (TOWER, "too-deep", 65),
-    "alias bomb": (BOMB, "too-large", 16),
+    "alias bomb": (BOMB, "too-large", 15),
     "own alias": ("a: &a [*a]", "syntax", 1),
     "latin-1": (b"name: x\nqueue: caf\xe9\n", "not-text", 2),
     "control character": ("name: xyz\nqueue: \0", "not-text", 2),

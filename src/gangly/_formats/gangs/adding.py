@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gangly._formats.files import read
+from gangly._formats.gangs.gang import Gang
 from gangly._formats.gangs.manifests import Object, made, objects_in, templates_of, text_at
-from gangly._formats.gangs.stamping import STAMPS, Gang
+from gangly._formats.gangs.stamping import STAMPS
 from gangly._formats.reading import Context, in_order
 from gangly._formats.soundness import as_dns_label, is_dns_label
 from gangly._formats.text.decode import decode
@@ -92,7 +93,8 @@ def _without_pods(jobs: Sequence[Job]) -> Iterator[Finding]:
 
 
 def _stamp_all(jobs: Sequence[Job], objects: list[Object], wishes: Wishes) -> Iterator[Finding]:
-    manifests = [each for each in objects if text_at(each, "kind").endswith(("Job", "JobSet"))]
+    kinds = ("job", "jobset")
+    manifests = [each for each in objects if text_at(each, "kind").lower().endswith(kinds)]
     for number, (job, manifest) in enumerate(zip(jobs, manifests, strict=True), 1):
         chosen = f"{wishes.id[:58]}-{number}" if wishes.id and len(jobs) > 1 else wishes.id
         templates = templates_of(manifest)

@@ -25,7 +25,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 class Cursor:
     """A place in a document, where there may or may not be a node."""
 
-    __slots__ = ("_entries", "key", "line", "node", "path", "report")
+    __slots__ = ("_entries", "key", "line", "node", "parent", "path", "report")
 
     def __init__(
         self,
@@ -34,11 +34,13 @@ class Cursor:
         path: str = "",
         line: int | None = None,
         key: Node | None = None,
+        parent: Node | None = None,  # the mapping that holds `key`
     ) -> None:
         self.node = node
         self.report = report
         self.path = path
         self.key = key
+        self.parent = parent
         self.line = (key and key.line) or (node and node.line) or line
         self._entries: dict[str, Entry] | None = None
 
@@ -50,7 +52,7 @@ class Cursor:
         entry = self._mapping().get(key)
         if entry is None:
             return Cursor(None, self.report, path, self.line)
-        return Cursor(entry.value, self.report, path, self.line, entry.key)
+        return Cursor(entry.value, self.report, path, self.line, entry.key, self.node)
 
     @property
     def is_list(self) -> bool:
@@ -66,13 +68,13 @@ class Cursor:
         return self.node.value if self.node and isinstance(self.node.value, str) else ""
 
     def error(self, code: str, message: str, remedy: str = "") -> None:
-        self.report.add(Level.ERROR, code, message, remedy, self.line)
+        self.report.add(Level.ERROR, code, message, remedy, self.line, self)
 
     def warn(self, code: str, message: str, remedy: str = "") -> None:
-        self.report.add(Level.WARNING, code, message, remedy, self.line)
+        self.report.add(Level.WARNING, code, message, remedy, self.line, self)
 
     def note(self, code: str, message: str, remedy: str = "") -> None:
-        self.report.add(Level.NOTE, code, message, remedy, self.line)
+        self.report.add(Level.NOTE, code, message, remedy, self.line, self)
 
     def reject(self, cause: str, remedy: str, code: str = "bad-value") -> None:
         """An error about this value, which blames a template if it came from one."""
@@ -105,11 +107,11 @@ class Cursor:
             child, home = self[key], homes(key) if homes else None
             if home:
                 message = f"{child.path} is in the wrong place{consequence}"
-                self.report.add(level, "misplaced-key", message, f"It belongs {home}.", child.line)
+                code, remedy = "misplaced-key", f"It belongs {home}."
             else:
                 message = f"{child.path} is not a known key{consequence}"
-                remedy = self.report.suggest(key, known)
-                self.report.add(level, "unknown-key", message, remedy, child.line)
+                code, remedy = "unknown-key", self.report.suggest(key, known)
+            self.report.add(level, code, message, remedy, child.line, child)
         return self
 
     def entries(self) -> dict[str, Cursor]:
@@ -201,7 +203,7 @@ class Cursor:
             self._mistyped("a mapping", "Write `key: value` lines, indented under it.")
             return {}
         message = f"{quoted(self.raw)} lacks a space after a colon; read as if it had one"
-        self.report.add(Level.WARNING, "missing-space", message, "Add it.", self.node.line)
+        self.report.add(Level.WARNING, "missing-space", message, "Add it.", self.node.line, self)
         span = self.node.span
         return {p[1]: Entry(Node(p[1], True, span), Node(p[2], True, span)) for p in pairs if p}
 

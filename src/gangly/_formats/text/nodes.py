@@ -12,7 +12,9 @@ MAX_FILE_BYTES = 2**20
 MAX_LINES = 50_000
 MAX_DOCUMENTS = 1000
 MAX_DEPTH = 64
-MAX_EXPANDED_SIZE = 4 * MAX_FILE_BYTES  # with every alias written out
+MAX_ITEMS = 5000  # of one list or mapping
+MAX_NODES = 100_000  # keys and values, with every alias written out
+MAX_EXPANDED_SIZE = 4 * MAX_FILE_BYTES  # their text
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
@@ -66,6 +68,11 @@ class Node(NamedTuple):
 def too_deep(line: int | None) -> UnreadableError:
     message = f"the document is nested more than {MAX_DEPTH} levels deep"
     return UnreadableError("too-deep", message, "Look for brackets that are never closed.", line)
+
+
+def too_many_nodes(line: int | None) -> UnreadableError:
+    message = f"with any aliases written out, the file has more than {MAX_NODES} keys and values"
+    return UnreadableError("too-large", message, "Split it, or use fewer nested aliases.", line)
 
 
 def from_data(data: object, depth: int = 0) -> Node:

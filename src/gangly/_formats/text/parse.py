@@ -64,7 +64,7 @@ def _compose(text: str, report: Report) -> list[Node]:
         raise _syntax_error(error, text) from None
     except (yaml.YAMLError, ValueError):
         raise _forbidden_character(text) from None
-    report.findings += attempt.findings
+    report.take_over(attempt)
     return documents
 
 
@@ -116,15 +116,15 @@ def _with_tabs_expanded(text: str, line: int | None, report: Report) -> Parsed:
         lines = (re.split(r"(?=[^ \t])", each, maxsplit=1) for each in text.split("\n"))
         expanded = "\n".join(indent.expandtabs(width) + "".join(rest) for indent, *rest in lines)
         try:
-            readings.append((Parsed(expanded, _compose(expanded, attempt)), attempt.findings))
+            readings.append((Parsed(expanded, _compose(expanded, attempt)), attempt))
         except UnreadableError:
             continue
     remedy = "Indent with spaces: YAML does not allow tabs there."
     if len({repr(_bare(Node(parsed.documents))) for parsed, _ in readings}) != 1:
         message = "this line is indented with a tab, so its depth is not clear"
         raise UnreadableError("tab-indent", message, remedy, line)
-    parsed, findings = readings[0]
-    report.findings += findings
+    parsed, attempt = readings[0]
+    report.take_over(attempt)
     report.add(Level.WARNING, "tab-indent", "tabs are read as indentation", remedy, line)
     return parsed
 

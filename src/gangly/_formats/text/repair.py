@@ -7,8 +7,10 @@ removed, so findings still point into the file as the user has it.
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
+from gangly._formats.text.nodes import MAX_NODES, too_many_nodes
 from gangly._formats.text.report import Report
 from gangly._model.finding import Level
 
@@ -19,21 +21,22 @@ _CURLY = _CURLY_DOUBLE + _CURLY_SINGLE
 _PLAIN_SPACES = str.maketrans(ODD_SPACES, " " * len(ODD_SPACES))
 
 _GAP = f"[ \t{ODD_SPACES}]"
-_STRING = r""""(?:[^"\\]|\\[\s\S])*"|'(?:[^']|'')*'"""
+_STRING = r""""[^"\\]*(?:\\[\s\S][^"\\]*)*"|'[^']*(?:''[^']*)*'"""
 _TIGHT_KEY = r"([A-Za-z_][\w./-]*):(?!//)(?=\S)"
 _PAIR = r"(?<!\\)\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
 
 # Patterns stay text, and `re` compiles them on first use: most files need only the first two.
 _ODD_CHARACTER = f"[{ODD_SPACES}{_CURLY}]"
-_ASCII_SUSPECT = rf"(?m)^[ -]*{_TIGHT_KEY}|\\u[dD]"
+_TIGHT_LINE = rf"\n[ -]*{_TIGHT_KEY}"
 _HEAD = (
     rf"(?P<lead>{_GAP}*(?:-(?:{_GAP}+|$))*)"
     rf"""(?:(?P<key>"[^"\n]*"|'[^'\n]*'|[^\s"'\[{{#][^\n#]{{0,200}}?){_GAP}?:(?:{_GAP}+|$))?"""
     rf"(?:[&!]\S*(?:{_GAP}+|$))*"
 )
 _FLOW_TOKEN = (
-    rf"{_STRING}|(?<!\S)#.*|[\[\]{{}}{ODD_SPACES}]|"
-    rf"(?<![^\s\[{{,:])[{_CURLY}][^\n\u201c]{{0,2000}}?[{_CURLY}](?=\s*[,:\]}}])"
+    rf"(?<![^\s\[{{,:])(?:{_STRING}|[\"']|"  # inside a word, a quote opens nothing
+    rf"[{_CURLY}](?:[^\n{_CURLY}]*[{_CURLY}]){{1,9}}?(?=\s{{0,99}}[,:\]}}]))|"
+    rf"(?<!\S)#.*|[\[\]{{}}{ODD_SPACES}]"
 )
 
 _ADVICE = {
@@ -49,7 +52,13 @@ def repair(text: str, report: Report) -> str:
         report.add(Level.WARNING, "markdown-fence", message, "Remove both ``` lines.", line)
         text = fenced[1] + fenced[2]
     odd = not text.isascii() and re.search(_ODD_CHARACTER, text)
-    return _Repairer(text, report).run() if odd or re.search(_ASCII_SUSPECT, text) else text
+    is_suspect = odd or "\\ud" in text or "\\uD" in text or re.search(_TIGHT_LINE, f"\n{text}")
+    return _Repairer(text, report).run() if is_suspect else text
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.MULTILINE)
 
 
 class _Head(NamedTuple):
@@ -67,6 +76,7 @@ class _Repairer:
         self.report = report
         self.position = 0
         self.line = 1
+        self.tokens = 0
         self.pieces: list[str] = []
         self.mappings: list[int] = []  # the columns of those that are open
         self.repaired: dict[str, list[int]] = {}
@@ -83,7 +93,7 @@ class _Repairer:
         return "".join(self.pieces)
 
     def _match(self, pattern: str) -> re.Match[str] | None:
-        return re.compile(pattern, re.MULTILINE).match(self.text, self.position)
+        return _compiled(pattern).match(self.text, self.position)
 
     def _peek(self, pattern: str) -> str:
         match = self._match(pattern)
@@ -100,7 +110,7 @@ class _Repairer:
         self._take(old, old.translate(_PLAIN_SPACES), "odd-space")
 
     def _head_at(self, position: int) -> _Head:
-        match = re.compile(_HEAD, re.MULTILINE).match(self.text, position)
+        match = _compiled(_HEAD).match(self.text, position)
         assert match is not None  # every part is optional
         lead = match["lead"]
         return _Head(match[0], len(lead) - len(lead.lstrip()), len(lead), match["key"])
@@ -160,6 +170,11 @@ class _Repairer:
         for match in re.compile(_FLOW_TOKEN).finditer(self.text, self.position):
             self._take(self.text[self.position : match.start()])
             token = match[0]
+            self.tokens += 1
+            if self.tokens > 2 * MAX_NODES:
+                raise too_many_nodes(self.line)
+            if token in ('"', "'"):  # never closed, which is for the parser to say
+                break
             if token in ODD_SPACES:
                 self._take_syntax(token)
             elif token[0] in _CURLY:
@@ -205,4 +220,4 @@ def _joined_pairs(string: str) -> str:
         except ValueError:
             return pair[0]
 
-    return re.sub(_PAIR, join, string) if string[0] == '"' else string
+    return re.sub(_PAIR, join, string) if string[0] == '"' and "\\u" in string else string
