@@ -87,6 +87,13 @@ def test_a_single_worker_gets_no_tf_config(gangly, job_run):
     assert printed(gangly, "worker") == "[]\n"
 
 
+def test_set_connects_workers_that_have_no_parameter_server(gangly, job_run):
+    connect = ("--set", "roles.worker.part=worker", "--wait_job_finish")
+    job_run(*flags("echo $TF_CONFIG", *connect, workers=2))
+    assert len(json.loads(printed(gangly, "worker"))["cluster"]["worker"]) == 2
+    assert "PATH=VALUE" in job_run(*flags("true", "--set", "x"), code=2).stderr
+
+
 def test_mxnet_roles_meet_at_the_scheduler(gangly, job_run):
     command = f"echo $DMLC_ROLE $DMLC_NUM_WORKER $DMLC_PS_ROOT_URI; {after(4, 'true')}"
     scheduler = ("--num_schedulers", 1, "--scheduler_launch_cmd", command)

@@ -27,19 +27,13 @@ def load_jobs(source: Source, changes: Changes = ()) -> list[Job]:
     readings = (
         [_formats.from_document(source)] if isinstance(source, Mapping) else read_file(source)
     )
-    pairs = list(changes.items() if isinstance(changes, Mapping) else changes)
-    if pairs:
-        readings = [
-            _formats.override(reading.job, pairs) if reading.job else reading
-            for reading in readings
-        ]
-    return _sound(readings)
+    return _changed(readings, changes)
 
 
-def load_submarine_flags(arguments: Sequence[str]) -> tuple[Job, bool]:
+def load_submarine_flags(arguments: Sequence[str], changes: Changes = ()) -> tuple[Job, bool]:
     """The job of what follows Submarine's `job run`, and whether that asks to wait for its end."""
     reading, waits = read_submarine_flags(arguments, _context(None, None))
-    return _sound([reading])[0], waits
+    return _changed([reading], changes)[0], waits
 
 
 def read_file(path: str | os.PathLike[str]) -> list[_formats.Reading]:
@@ -65,7 +59,14 @@ def submitted_job(client: Client, run: Run) -> Job:
     return reading.job
 
 
-def _sound(readings: Sequence[_formats.Reading]) -> list[Job]:
+def _changed(readings: Sequence[_formats.Reading], changes: Changes) -> list[Job]:
+    """Raises `JobError` unless all of them are sound after that."""
+    pairs = list(changes.items() if isinstance(changes, Mapping) else changes)
+    if pairs:
+        readings = [
+            _formats.override(reading.job, pairs) if reading.job else reading
+            for reading in readings
+        ]
     findings = [finding for reading in readings for finding in reading.findings]
     jobs = [reading.job for reading in readings if reading.job]
     if not jobs or any(finding.level is Level.ERROR for finding in findings):

@@ -56,6 +56,9 @@ def job() -> None:
     "--rehearse", is_flag=True, help="Fit a cluster's job to this machine, listing each change."
 )
 @click.option("--no-container", is_flag=True, help="Run an image's commands on the host.")
+@click.option(
+    "--set", "settings", multiple=True, metavar="PATH=VALUE", help="Any key of our own job file."
+)
 @click.option("--dry-run", is_flag=True, help="Print what would be submitted; touch nothing.")
 @json_option
 @click.pass_context
@@ -75,9 +78,15 @@ def run_job(ctx: click.Context, /, **options: Any) -> None:
       --tensorboard  --wait_job_finish  --verbose
       --env K=V  --localization SOURCE:DEST  --quicklink LABEL=http://master-0:PORT
       --keytab FILE  --principal NAME  --distribute_keytab  --insecure  --conf K=V
+
+    TF_CONFIG calls the first worker `master`. For TensorFlow 2's strategies, which take only
+    `chief`, add --set roles.worker.part=chief.
     """
+    changes = [setting.partition("=") for setting in options["settings"]]
+    if not all(path and equals for path, equals, _ in changes):
+        raise click.UsageError("--set takes PATH=VALUE.")
     try:
-        loaded, waits = load_submarine_flags(ctx.meta[_FLAGS])
+        loaded, waits = load_submarine_flags(ctx.meta[_FLAGS], [each[::2] for each in changes])
     except JobError as error:
         if all(finding.code not in _BAD_USAGE for finding in error.findings):
             raise

@@ -20,7 +20,7 @@ from gangly._formats.text.templates import Blank
 from gangly._model.finding import Level
 from gangly._model.job import Job
 
-_OURS = ("on", "rehearse", "no-container", "dry-run", "json")
+_OURS = ("on", "rehearse", "no-container", "set", "dry-run", "json")
 _FLAGS = (*SINGLE, *REPEATABLE, *SWITCHES)
 _OLD_NAMES = {
     "checkpoint_dir": "checkpoint_path",

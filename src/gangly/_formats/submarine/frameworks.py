@@ -41,8 +41,8 @@ def _tensorflow(replicas: dict[str, int], options: Options) -> dict[str, str | N
     elif several and options.known("num_workers"):
         options["num_workers"].warn(
             "workers-unconnected",
-            "without a parameter server the workers get no TF_CONFIG, here as under Submarine",
-            "To connect them: gangly run FILE --set roles.worker.part=worker",
+            "without a parameter server the workers get no TF_CONFIG by default, as in Submarine",
+            "To connect them, run it with --set roles.worker.part=worker.",
         )
     return {}
 
