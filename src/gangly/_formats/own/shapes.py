@@ -1,4 +1,4 @@
-"""The kinds of value in our job file. Each knows how it is read and written."""
+"""The kinds of value in our job file. Each knows how it is read, written and described."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from gangly._formats.text.cursor import Cursor
+
+Schema = dict[str, Any]  # JSON Schema
+
+ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}  # text needs no quotes
 
 
 class Shape:
@@ -18,18 +22,29 @@ class Shape:
     def write(self, value: Any) -> Any:
         return value
 
+    def schema(self) -> Schema:
+        """Of the usual spellings, among them all that `write` gives. `read` may forgive more."""
+        return {}
+
 
 class Scalar(Shape):
     def __init__(
-        self, read: Callable[[Cursor], Any], write: Callable[[Any], Any] = lambda value: value
+        self,
+        read: Callable[[Cursor], Any],
+        write: Callable[[Any], Any] = lambda value: value,
+        *,
+        schema: Schema = ANY_SCALAR,
     ) -> None:
-        self._read, self._write = read, write
+        self._read, self._write, self._schema = read, write, schema
 
     def read(self, cursor: Cursor) -> Any:
         return self._read(cursor)
 
     def write(self, value: Any) -> Any:
         return self._write(value)
+
+    def schema(self) -> Schema:
+        return self._schema
 
 
 class Integer(Shape):
@@ -38,6 +53,9 @@ class Integer(Shape):
 
     def read(self, cursor: Cursor) -> int | None:
         return cursor.integer(self.least, self.most)
+
+    def schema(self) -> Schema:
+        return {"type": "integer", "minimum": self.least, "maximum": self.most}
 
 
 class Choice(Shape):
@@ -49,6 +67,9 @@ class Choice(Shape):
 
     def write(self, value: str) -> str:
         return str(value)
+
+    def schema(self) -> Schema:
+        return {"enum": list(self.options)}
 
 
 class ListOf(Shape):
@@ -64,6 +85,11 @@ class ListOf(Shape):
     def write(self, value: Iterable[Any]) -> Any:
         return [self.item.write(item) for item in value]
 
+    def schema(self) -> Schema:
+        item = self.item.schema()
+        several = {"type": "array", "items": item}
+        return either(several, item) if self.single else several
+
 
 class MapOf(Shape):
     """A mapping whose keys the user chooses."""
@@ -77,6 +103,9 @@ class MapOf(Shape):
 
     def write(self, value: Any) -> dict[str, Any]:
         return {key: self.item.write(item) for key, item in value.items()}
+
+    def schema(self) -> Schema:
+        return {"type": "object", "additionalProperties": self.item.schema()}
 
 
 class Opaque(Shape):
@@ -94,6 +123,9 @@ class Opaque(Shape):
 class Section(Opaque):
     def read(self, cursor: Cursor) -> dict[str, Any]:
         return {key: child.data() for key, child in cursor.entries().items()}
+
+    def schema(self) -> Schema:
+        return {"type": "object"}
 
 
 class Null:
@@ -139,6 +171,47 @@ class Record(Shape):
             if field.required or given != _get(self.blank, field.attribute or field.key):
                 document[field.key] = field.shape.write(given)
         return document
+
+    def schema(self) -> Schema:
+        required = [field.key for field in self.fields.values() if field.required]
+        return {
+            "type": "object",
+            "properties": {key: self._schema_of(field) for key, field in self.fields.items()},
+            **({"required": required} if required else {}),
+            "additionalProperties": False,
+        }
+
+    def _schema_of(self, field: Field) -> Schema:
+        schema = field.shape.schema()
+        if not field.required:
+            schema = or_null(schema)  # a key with nothing after it counts as absent
+            default = _get(self.blank, field.attribute or field.key)
+            if default or isinstance(default, int):
+                schema["default"] = field.shape.write(default)
+        return {"description": field.description, **schema}
+
+
+def either(one: Schema, other: Schema) -> Schema:
+    """As one schema where their types differ, since editors explain that better than `anyOf`."""
+    types = [*_types(one), *_types(other)]
+    is_apart = _types(one) and _types(other) and len(set(types)) == len(types)
+    is_listed = {"enum", "const"} & {*one, *other}  # which would bind the other type too
+    if is_apart and not is_listed and one.keys() & other.keys() == {"type"}:
+        return {**one, **other, "type": types}
+    return {"anyOf": [one, other]}
+
+
+def or_null(schema: Schema) -> Schema:
+    if schema.keys() == {"enum"}:
+        return {**schema, "enum": [*schema["enum"], None]}
+    if not schema or "null" in _types(schema):
+        return dict(schema)
+    return either(schema, {"type": "null"})
+
+
+def _types(schema: Schema) -> list[str]:
+    types = schema.get("type", [])
+    return [types] if isinstance(types, str) else list(types)
 
 
 def _get(record: Any, attribute: str) -> Any:

@@ -7,7 +7,20 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from gangly._formats.own.shapes import Integer, ListOf, MapOf, Null, Record, Scalar, Shape
+from gangly._formats.own import spellings
+from gangly._formats.own.shapes import (
+    ANY_SCALAR,
+    Integer,
+    ListOf,
+    MapOf,
+    Null,
+    Record,
+    Scalar,
+    Schema,
+    Shape,
+    either,
+    or_null,
+)
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
 from gangly._gang.rules import Policy
@@ -59,16 +72,20 @@ def _eviction_restarts(cursor: Cursor) -> int | type[Null] | None:
     return Null if cursor.raw == "shared" else cursor.integer()
 
 
-TEXT = Scalar(_text)
-WORD = Scalar(Cursor.word)
-FLAG = Scalar(Cursor.flag)
+TEXT = Scalar(_text, schema={**ANY_SCALAR, "minLength": 1})
+WORD = Scalar(Cursor.word, schema=or_null(ANY_SCALAR))
+FLAG = Scalar(Cursor.flag, schema={"type": "boolean"})
 PORT = Integer(1, 65535)
-DURATION = Scalar(_duration, quantities.exact_duration)
-PERIOD = Scalar(_period, quantities.exact_duration)
-TIME_LIMIT = Scalar(_time_limit, quantities.exact_duration)
-MEMORY = Scalar(_memory, quantities.exact_memory)
-CPU = Scalar(_cpu, lambda cores: int(cores) if cores == int(cores) else cores)
-EVICTION_RESTARTS = Scalar(_eviction_restarts, lambda count: "shared" if count is None else count)
+DURATION = Scalar(_duration, quantities.exact_duration, schema=spellings.DURATION)
+PERIOD = Scalar(_period, quantities.exact_duration, schema=spellings.PERIOD)
+TIME_LIMIT = Scalar(_time_limit, quantities.exact_duration, schema=spellings.PERIOD)
+MEMORY = Scalar(_memory, quantities.exact_memory, schema=spellings.memory(_SURELY_BYTES))
+CPU = Scalar(_cpu, lambda cores: int(cores) if cores == int(cores) else cores, schema=spellings.CPU)
+EVICTION_RESTARTS = Scalar(
+    _eviction_restarts,
+    lambda count: "shared" if count is None else count,
+    schema=either(Integer().schema(), {"const": "shared"}),
+)
 WORDS = ListOf(WORD, single=False)
 TEXTS_BY_NAME = MapOf(WORD)
 
@@ -83,11 +100,17 @@ class CommandShape(Shape):
     def write(self, value: Command) -> str | list[str]:
         return value if isinstance(value, str) else list(value)
 
+    def schema(self) -> Schema:
+        return either({**ANY_SCALAR, "pattern": r"\S"}, {**WORDS.schema(), "minItems": 1})
+
 
 class ExitCodes(ListOf):
     def __init__(self) -> None:
         remedy = "Write a code from 1 to 255, or a range such as 3-127."
-        super().__init__(Scalar(lambda cursor: cursor.parsed(_parse_codes, remedy)))
+        codes = Scalar(
+            lambda cursor: cursor.parsed(_parse_codes, remedy), schema=spellings.EXIT_CODES
+        )
+        super().__init__(codes)
 
     def read(self, cursor: Cursor) -> tuple[int, ...]:
         return tuple(code for codes in super().read(cursor) for code in codes)
@@ -120,6 +143,9 @@ class PolicyShape(Record):
             document["on"] = document["on"][0]
         return document
 
+    def schema(self) -> Schema:
+        return {**super().schema(), "anyOf": [{"required": [key]} for key in ("on", "exit_codes")]}
+
 
 class MountShape(Record):
     """`SOURCE[:DEST[:ro]]`, or a mapping for what that cannot say."""
@@ -143,6 +169,9 @@ class MountShape(Record):
             text += f":{value.path}" + ":ro" * value.read_only
         return text if _parse_mount(text) == value else super().write(value)
 
+    def schema(self) -> Schema:
+        return either({"type": "string", "minLength": 1}, super().schema())
+
 
 def _parse_mount(text: str) -> Mount | None:
     # In a URL only a colon before / or ./ ends the source, since another may start a port.
@@ -163,6 +192,9 @@ class Switch(Record):
     def write(self, value: Any) -> Any:
         return super().write(value) or True
 
+    def schema(self) -> Schema:
+        return either(FLAG.schema(), super().schema())
+
 
 class Roles(MapOf):
     def read(self, cursor: Cursor) -> tuple[Role, ...]:
@@ -173,3 +205,11 @@ class Roles(MapOf):
 
     def write(self, value: Iterable[Role]) -> dict[str, Any]:
         return super().write({role.name: role for role in value})
+
+    def schema(self) -> Schema:
+        return {
+            "type": "object",
+            "minProperties": 1,
+            "propertyNames": spellings.ROLE_NAME,
+            "additionalProperties": or_null(self.item.schema()),
+        }
