@@ -1,0 +1,134 @@
+"""Every key of the settings, and of a shared machine's rules."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from gangly._formats.own.fields import JOB
+from gangly._formats.own.shapes import Choice, Field, Integer, ListOf, MapOf, Record
+from gangly._formats.own.values import CPU, FLAG, MEMORY, TEXT
+from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.report import quoted
+from gangly._model.queue import Capability, Queue, Resources
+from gangly._model.settings import LOCAL, Capacity, HouseRules, Settings, TargetSettings
+
+MOST_GPUS = 1024
+MOST_WEIGHT = 65535
+
+_KINDS = (LOCAL, "kubernetes", "slurm", "yarn", "oci")
+_GPU_COUNT = Integer(0, MOST_GPUS)
+
+
+def check_queue(queue: Queue, place: Cursor) -> Queue:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,252}", queue.name, re.ASCII):
+        remedy = "Use letters, digits, dots, hyphens and underscores."
+        place.error("bad-name", f"{quoted(queue.name)} cannot be the name of a queue", remedy)
+    for kind, least, most in zip(Resources._fields, queue.guarantee, queue.capability, strict=True):
+        if most is not None and least > most:
+            message = f"the queue {queue.name} is guaranteed more {kind} than its capability"
+            place.error("out-of-range", message, "Lower the guarantee, or raise the capability.")
+    return queue
+
+
+class _Gpus(ListOf):
+    """A count, or a list of indexes and UUIDs."""
+
+    def read(self, cursor: Cursor) -> Any:
+        return super().read(cursor) if cursor.is_list else _GPU_COUNT.read(cursor)
+
+
+class _Users(ListOf):
+    def read(self, cursor: Cursor) -> Any:
+        return frozenset(super().read(cursor))
+
+
+class _Queues(MapOf):
+    def read(self, cursor: Cursor) -> tuple[Queue, ...]:
+        queues = super().read(cursor).items()
+        return tuple(check_queue(q._replace(name=name), cursor[name]) for name, q in queues)
+
+
+class _Defaults(Record):
+    """Read as a job's keys are, and kept as they would be written."""
+
+    def read(self, cursor: Cursor) -> dict[str, Any]:
+        document: dict[str, Any] = self.write(super().read(cursor))
+        return document
+
+
+class _Targets(MapOf):
+    def read(self, cursor: Cursor) -> dict[str, TargetSettings]:
+        return {name: self._target(name, child) for name, child in cursor.entries().items()}
+
+    def _target(self, name: str, cursor: Cursor) -> TargetSettings:
+        if name == LOCAL:
+            target: TargetSettings = self.item.read(cursor)
+        else:  # the rest of its keys are for its own backend to judge
+            kind = cursor["kind"].required(f"Add one of: {', '.join(_KINDS[1:])}.")
+            target = TargetSettings(Choice(_KINDS).read(kind) or "")
+        if target.kind and (name == LOCAL) != (target.kind == LOCAL):
+            remedy = "Keep the name `local` for this machine, and for nothing else."
+            cursor["kind"].reject("only the target `local` is of the kind `local`", remedy)
+        return target
+
+
+def _amounts(blank: Any) -> Record:
+    return Record(
+        blank,
+        [
+            Field("gpus", _GPU_COUNT, "a number of GPUs"),
+            Field("cpu", CPU, "cores"),
+            Field("memory", MEMORY, "memory, such as 64Gi"),
+        ],
+    )
+
+
+CAPACITY = Record(
+    Capacity(),
+    [
+        Field("gpus", _Gpus(TEXT), "a count, or a list of indexes and UUIDs"),
+        Field("cpu", CPU, "cores"),
+        Field("memory", MEMORY, "memory, such as 240Gi"),
+    ],
+)
+
+QUEUE = Record(
+    Queue(""),
+    [
+        Field("weight", Integer(1, MOST_WEIGHT), "its share when queues compete"),
+        Field("capability", _amounts(Capability()), "the most that its runs hold together"),
+        Field("guarantee", _amounts(Resources()), "what is always there for it"),
+        Field("reclaimable", FLAG, "it borrows what is idle, and is evicted when that is needed"),
+        Field("open", FLAG, "false refuses new runs"),
+        Field("users", _Users(TEXT), "the accounts that may use it; by default all"),
+    ],
+)
+
+RULES = Record(
+    HouseRules(),
+    [
+        Field("capacity", CAPACITY, "how much of the machine is handed out; by default all"),
+        Field("queues", _Queues(QUEUE), "the queues, by name"),
+    ],
+)
+
+DEFAULTS = _Defaults(JOB.blank, [f for f in JOB.fields.values() if f.key not in ("name", "roles")])
+
+TARGET = Record(
+    TargetSettings(),
+    [
+        Field("kind", Choice(_KINDS), "the scheduler behind it"),
+        *(field._replace(attribute=f"rules.{field.key}") for field in RULES.fields.values()),
+        Field("defaults", DEFAULTS, "keys that every job gets unless it has its own"),
+    ],
+)
+
+SETTINGS = Record(
+    Settings(),
+    [
+        Field("default", TEXT, "the target of a job that names none"),
+        Field("targets", _Targets(TARGET), "where jobs can run, by name"),
+    ],
+    homes=lambda key: f"under targets.{LOCAL}" if key in TARGET.fields else None,
+)

@@ -1,0 +1,46 @@
+"""Finds and loads the user's settings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from gangly._model.errors import GanglyError
+from gangly._model.finding import Finding, Level
+from gangly._model.settings import Settings
+
+FILE = "config.yaml"
+
+_ENOUGH = 2**20 + 1  # one byte past the limit, so that too large shows
+
+
+def folders(home: str | os.PathLike[str] | None) -> tuple[str, str]:
+    """The folder of gangly's state, and that of its settings."""
+    home = home or os.environ.get("GANGLY_HOME")
+    if home:
+        both = os.path.abspath(os.path.expanduser(home))
+        return both, both
+    from platformdirs import user_config_dir, user_state_dir
+
+    return user_state_dir("gangly"), user_config_dir("gangly")
+
+
+def load_settings(path: str) -> Settings:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_ENOUGH)
+    except (FileNotFoundError, NotADirectoryError):
+        return Settings()
+    except OSError as error:
+        raise GanglyError(f"cannot read the settings in {path}: {error.strerror}") from error
+    from gangly._formats.settings.files import read_settings
+
+    settings = read_settings(data, path)
+    refuse_errors(settings.findings, "the settings")
+    return settings
+
+
+def refuse_errors(findings: Iterable[Finding], subject: str) -> None:
+    errors = [str(finding) for finding in findings if finding.level is Level.ERROR]
+    if errors:
+        raise GanglyError("\n".join([f"{subject} cannot be used:", *errors]))
