@@ -101,7 +101,7 @@ spec:
           containers:
             - name: tensorflow
               image: example.org/train:1
-              command: [python, train.py, "--rate", "1e-4"]
+              command: [python, train.py, "--rate", "0.1"]
               resources:
                 limits:
                   memory: 4Gi

@@ -39,7 +39,7 @@ def _replace(path: str, old: bytes, new: bytes) -> None:
             for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
                 with suppress(PermissionError):  # only root may give a file away
                     os.fchown(handle, owner, group)
-            shutil.copystat(path, draft)
+            shutil.copystat(path, draft)  # before writing, which renews its time
             stream.write(new)
             stream.flush()
             os.fsync(handle)

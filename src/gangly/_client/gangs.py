@@ -33,7 +33,7 @@ def add_gang(
     warning becomes one of Python's.
     """
     try:
-        data = json.dumps(manifest, default=_as_dict, allow_nan=False).encode()
+        data = json.dumps(_as_dict(manifest), default=_as_dict, allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
         message = f"the manifest is not JSON data: {error}"
         remedy = "Use text, numbers, lists and mappings."

@@ -1,34 +1,75 @@
 """A file gives the same job however it was saved, and a cause where it cannot."""
 
 import json
+import re
+import textwrap
 
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
-from gangly._formats import MAX_FILE_BYTES
+from gangly._formats import MAX_FILE_BYTES, Context, read
 from gangly._formats.text import compose
-from tests.formats.samples import ADS, OWN, VOLCANO, codes, job_of, reading
+from tests.formats.samples import DOCUMENTS, SAMPLES, VOLCANO, codes, job_of, reading
 
 NBSP = "\u00a0"
 ROLE = "roles:\n  w:\n    command: run\n"
 
 
-@pytest.mark.parametrize("text", [OWN, ADS, VOLCANO], ids=["own", "ads", "volcano"])
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda text: text.encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
-        lambda text: text.replace("\n", "\r\n"),
-        lambda text: text.replace(" ", NBSP),
-        lambda text: f"```yaml\n{text}```\n",
-        lambda text: f"---\n{text}---\n",
-        lambda text: json.dumps(yaml.safe_load(text), indent="\t"),
-    ],
-)
-def test_ways_of_saving(text, save):
-    assert job_of(save(text)) == job_of(text)
+def outside_quotes(text, old, new):
+    pieces = re.split(r'("[^"]*"|(?<=\|)\n.*\n.*)', text)
+    return "".join(each if n % 2 else each.replace(old, new) for n, each in enumerate(pieces))
+
+
+SAVED = {
+    "byte order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "no last line end": lambda text: text.rstrip(),
+    "empty lines around": lambda text: f"\n\n{text}\n  \n",
+    "a comment above": lambda text: f"# caf\u00e9: \u201cmine\u201d\n{text}",
+    "no-break spaces": lambda text: outside_quotes(text, " ", NBSP),
+    "curly quotes": lambda text: re.sub(r'"([^"$]*)"(?=[\n,\]])', "\u201c\\1\u201d", text),
+}
+WRITTEN = {
+    "fenced": lambda text: f"```yaml\n{text}```\n",
+    "document marks": lambda text: f"%YAML 1.1\n---\n{text}...\n---\n",
+    "indented": lambda text: textwrap.indent(text, "    "),
+    "spaces at line ends": lambda text: re.sub(r"(?m)^(.*:.*)$", r"\1  ", text),
+    "quoted numbers": lambda text: re.sub(r"(?m)(replicas|parallelism): (\d)$", r'\1: "\2"', text),
+    "tight colons": lambda text: re.sub(r"(kind|replicas): ", r"\1:", text),
+    "flow style": lambda text: yaml.dump(
+        yaml.safe_load(text), default_flow_style=True, sort_keys=False
+    ),
+    "JSON": lambda text: json.dumps(yaml.safe_load(text), indent="\t"),
+    "JSON on one line": lambda text: json.dumps(yaml.safe_load(text), separators=",:"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+@pytest.mark.parametrize("dialect", SAMPLES)
+def test_ways_of_saving(dialect, way):
+    assert job_of(SAVED[way](SAMPLES[dialect])) == job_of(SAMPLES[dialect])
+
+
+@pytest.mark.parametrize("way", WRITTEN)
+@pytest.mark.parametrize("dialect", DOCUMENTS)
+def test_ways_of_writing_a_document(dialect, way):
+    assert job_of(WRITTEN[way](DOCUMENTS[dialect])) == job_of(DOCUMENTS[dialect])
+
+
+@given(st.sampled_from(list(SAMPLES.values())), st.data())
+def test_a_damaged_file_gets_a_job_or_a_cause(text, data):
+    scraps = st.sampled_from([*"\n\t :-[]{}\"'#&*!|\u00a0\u201c", "", "null", "-1", "{{ a }}"])
+    for _ in range(3):
+        start = data.draw(st.integers(0, len(text)))
+        text = text[:start] + data.draw(scraps) + text[start + data.draw(st.integers(0, 20)) :]
+    for result in read(text.encode(), Context()):
+        assert result.job or any(each.level == "error" for each in result.findings)
 
 
 def test_the_python_parser_agrees_with_the_c_one(monkeypatch):
@@ -96,6 +137,9 @@ REFUSED = {
     "large": (b"#" * (MAX_FILE_BYTES + 1), "too-large", None),
     "long": ("\n" * 50_001, "too-large", None),
     "many documents": ("a: 1\n---\n" * 1001, "too-large", None),
+    "long list": ("a: [" + "1, " * 5001 + "]", "too-large", 1),
+    "many values": ("a: [" + f"[{'1,' * 999}]," * 101 + "]", "too-large", 1),
+    "long text by alias": (f"a: &a {'x' * 10**5}\nb: [{'*a,' * 50}]", "too-large", 2),
     "deep": ("[" * 500_000, "too-deep", 1),
     "deep by alias": (TOWER, "too-deep", 65),
     "alias bomb": (BOMB, "too-large", 15),
@@ -119,3 +163,8 @@ def test_refusals_name_line_cause_and_remedy(case):
     assert (finding.level, finding.code, finding.line) == ("error", code, line)
     assert finding.file == "job.yaml"
     assert finding.remedy
+
+
+def test_findings_without_end_are_cut_short_with_an_error():
+    found = codes(VOLCANO + "".join(f"key{n}: 1\n" for n in range(3000)))
+    assert (len(found), found[-1]) == (2001, "error:too-many-findings")

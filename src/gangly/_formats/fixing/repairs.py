@@ -35,8 +35,7 @@ def _quote(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
 def _enlist(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
     if place.node is None or not re.fullmatch(r"[\w*]+", place.raw):
         return None
-    written = layout.text[layout.start(place.node) : layout.end(place.node)]
-    return _rewrite(place, layout, f"[{written}]")
+    return _rewrite(place, layout, f"[{place.raw}]" if place.node.plain else f'["{place.raw}"]')
 
 
 def _space(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
@@ -63,7 +62,7 @@ def _respell(node: Node | None, meant: str, layout: Layout) -> Repair | None:
     """Only the case and the joints between words: anything more would be a guess."""
     if node is None or not isinstance(node.value, str) or folded(node.value) != folded(meant):
         return None
-    start, end = layout.start(node), layout.end(node)
+    start, end, _ = _at_anchor(node, "", layout)
     new = layout.text[start:end].replace(node.value, meant)
     return Repair(f"`{node.value}` is now `{meant}`", (Splice(start, end, new),))
 
@@ -71,7 +70,12 @@ def _respell(node: Node | None, meant: str, layout: Layout) -> Repair | None:
 def _rewrite(place: Cursor, layout: Layout, new: str) -> Repair | None:
     if place.node is None:
         return None
-    return Repair(f"{place.path} is now {new}", (layout.replacing(place.node, new),))
+    return Repair(f"{place.path} is now {new}", (_at_anchor(place.node, new, layout),))
+
+
+def _at_anchor(node: Node, new: str, layout: Layout) -> Splice:
+    """An alias stays one: its author wants the two to change together."""
+    return layout.replacing(node._replace(alias=None), new)
 
 
 def _drop_repeat(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:

@@ -39,7 +39,7 @@ def _is_meant_for_yunikorn(pods: Pods) -> bool:
     return (
         pods.scheduler == "yunikorn"
         or any(key.startswith(names.YUNIKORN) for key in (*pods.labels, *pods.annotations))
-        or (names.OLD_APP_ID in pods.labels and names.OLD_QUEUE in pods.labels)
+        or (not pods.scheduler and {names.OLD_APP_ID, names.OLD_QUEUE} <= pods.labels.keys())
     )
 
 
