@@ -11,7 +11,7 @@ from gangly._model.settings import Settings
 
 FILE = "config.yaml"
 
-_ENOUGH = 2**20 + 1  # one byte past the limit, so that too large shows
+ENOUGH = 2**20 + 1  # one byte past the limit, so that too large shows
 
 
 def folders(home: str | os.PathLike[str] | None) -> tuple[str, str]:
@@ -28,7 +28,7 @@ def folders(home: str | os.PathLike[str] | None) -> tuple[str, str]:
 def load_settings(path: str) -> Settings:
     try:
         with open(path, "rb") as file:
-            data = file.read(_ENOUGH)
+            data = file.read(ENOUGH)
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
     except OSError as error:

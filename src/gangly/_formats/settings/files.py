@@ -41,7 +41,8 @@ def _read(data: bytes, record: Record, report: Report) -> tuple[Any, list[Cursor
     except UnreadableError as error:
         report.add(Level.ERROR, error.code, error.message, error.remedy, error.line)
         return record.blank, []
-    ours, manifests = [], []
+    ours: list[Cursor] = []
+    manifests: list[Cursor] = []
     for document in filter(None, documents):
         kind = document["kind"].raw
         if kind.endswith("List"):

@@ -7,23 +7,15 @@ from gangly._formats.settings.fields import MOST_GPUS, MOST_WEIGHT, check_queue
 from gangly._formats.text.cursor import Cursor
 from gangly._model.queue import Capability, Queue, Resources
 
-_USED = ("weight", "capability", "guarantee", "reclaimable", "state")
-_UNUSED = (
-    "deserved",
-    "parent",
-    "priority",
-    "affinity",
-    "dequeueStrategy",
-    "extendClusters",
-    "type",
-)
+_USED = ("weight", "capability", "guarantee", "reclaimable", "state", "type")
+_UNUSED = ("deserved", "parent", "priority", "affinity", "dequeueStrategy", "extendClusters")
 _HIERARCHY = "volcano.sh/hierarchy"
 
 
 def read_queue(document: Cursor) -> Queue:
     spec = document["spec"].only(_USED + _UNUSED)
     for place in (*(spec[key] for key in _UNUSED), document["metadata"]["annotations"][_HIERARCHY]):
-        if place and (place.path, place.raw) != ("spec.parent", "root"):
+        if place and place.raw != "root":  # every queue's parent, unless it has another
             _pass_over(place)
     name = document["metadata"]["name"].required("A queue needs a name.")
     gpus, cpu, memory = _amounts(spec["guarantee"].only(["resource"])["resource"])
