@@ -77,6 +77,18 @@ def test_a_university_guide_as_printed_gets_every_problem_named(shared):
         (18, "not-a-volcano-field"),
         (19, "not-a-volcano-field"),
         (19, "bad-value"),
+        (26, "unbounded-crash-loop"),
         (28, "bad-name"),
         (35, "bad-name"),
+    ]
+
+
+def test_a_tfjob_from_a_forum_as_printed_gets_every_problem_named(shared):
+    thread = next((shared / "seeds").glob("003*")).read_text()
+    listing = thread[thread.index("apiVersion") : thread.index("Thanks @swift")]
+    assert [(each.line, each.code) for each in reading(listing).findings] == [
+        (7, "label-misplaced"),
+        (8, "survivors-keep-running"),
+        (16, "fixed-application-id"),
+        (20, "soft-gang"),
     ]

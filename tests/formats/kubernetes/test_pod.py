@@ -108,6 +108,8 @@ def test_an_init_container_that_always_restarts_is_a_sidecar():
     [
         (pod({"workdir": "/"}), "Did you mean `workingDir`?"),
         (pod({"securityContext": {"priviledged": True}}), "Did you mean `privileged`?"),
+        (pod(affinity={"nodeAfinity": {}}), "Did you mean `nodeAffinity`?"),
+        (pod(tolerations=[{"effect": "NoShedule"}]), "Did you mean `NoSchedule`?"),
         (pod(resources_={}), "Did you mean `resources`?"),
         (pod(volumeMounts=[]), "It belongs in a container."),
         (pod({"nodeSelector": {}}), "It belongs in the pod's `spec`, beside `containers`."),
@@ -131,11 +133,40 @@ def test_a_misspelt_or_misplaced_field_is_a_warning(text, remedy):
         ),
         ({"resources.limits.memory": "512m"}, "warning:bad-unit"),
         ({"env": [{"name": "A", "value": 1}]}, "warning:unquoted-text"),
+        ({"imagePullPolicy": "always"}, "warning:bad-value"),
+        ({"securityContext.runAsUser": "0"}, "warning:quoted-number"),
+        ({"securityContext.privileged": "true"}, "warning:quoted-flag"),
+        ({"securityContext.capabilities.add": "IPC_LOCK"}, "error:wrong-type"),
+        ({"ports": [{"name": "rendezvous_port", "containerPort": 1}]}, "warning:bad-name"),
+        ({"resources.requests": {"google.com/tpu": 4}}, "warning:gpu-limit"),
+        ({"resources.limits.ephemeral-storage": "10GB"}, "warning:bad-unit"),
         ({"envFrom": [{"secretRef": {"name": "s"}}]}, "warning:cluster-only"),
     ],
 )
 def test_faults(container, expected):
     assert set(codes(pod(container))) - {"error:no-command"} == {expected}
+
+
+@pytest.mark.parametrize(
+    "labels", [{"data": "s3://bucket"}, {"run": "r" * 64}, {"my team": "a"}, {"a_b/c": "d"}]
+)
+def test_a_label_that_a_cluster_rejects(labels):
+    text = edited(VOLCANO, {"spec.tasks.0.template.metadata.labels": labels})
+    assert codes(text) == ["warning:bad-label"]
+
+
+def test_the_container_with_gpus_is_the_program_wherever_it_stands():
+    helper = {"name": "helper", "image": "i"}
+    trainer = {"name": "trainer", "image": "i", "resources": {"limits": {"nvidia.com/gpu": 8}}}
+    text = pod(containers=[helper, trainer])
+    assert (role_of(text).gpus, role_of(text).sidecars) == (8, (Companion("helper", image="i"),))
+    assert codes(text) == ["note:cluster-only"]
+
+
+def test_a_sidecar_that_would_start_later_than_on_a_cluster_is_reported():
+    inits = [{"name": "a", "image": "i", "restartPolicy": "Always"}, {"name": "b", "image": "i"}]
+    assert codes(pod(initContainers=inits)) == ["warning:cluster-only"]
+    assert codes(pod(initContainers=inits[::-1])) == []
 
 
 def test_no_field_of_the_real_definition_raises_an_alarm(shared):
@@ -145,7 +176,7 @@ def test_no_field_of_the_real_definition_raises_an_alarm(shared):
     task = root["properties"]["spec"]["properties"]["tasks"]["items"]
 
     def unknown(schema, type_name):
-        known = fields_of(type_name)
+        known = fields_of(type_name.removesuffix("[]"))
         for key, child in (
             schema.get("items", schema).get("properties", {}).items() if known else ()
         ):

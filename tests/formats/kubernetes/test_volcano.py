@@ -1,9 +1,12 @@
 import pytest
 
 from gangly._gang.rules import Action, Event, GangRules, Policy, Restart, RoleRules
-from tests.formats.samples import VOLCANO, codes, edited, job_of
+from tests.formats.kubernetes.manifests import QUEUE
+from tests.formats.samples import VOLCANO, codes, edited, job_of, reading
 
 RESTART = "tasks.1.template.spec.restartPolicy"
+WORKER = "tasks.1.template.spec.containers.0"
+DONE = [{"event": "TaskCompleted", "action": "CompleteJob"}]
 BOUND = [{"event": "TaskFailed", "action": "TerminateJob"}]
 
 
@@ -106,6 +109,48 @@ def test_a_command_may_refer_to_the_pytorch_plugins_variables():
 
 
 @pytest.mark.parametrize(
+    "server",
+    [
+        {"tasks.1.name": "ps"},
+        {f"{WORKER}.command": ["sh", "-c", "mkdir -p /run/sshd; /usr/sbin/sshd -D;\n"]},
+        {f"{WORKER}.command": ["sleep", "infinity"]},
+    ],
+)
+def test_a_server_needs_a_rule_that_ends_the_job_without_it(server):
+    assert codes(volcano(server)) == ["warning:never-succeeds"]
+    assert codes(volcano(server | {"minSuccess": 2})) == ["warning:never-succeeds"]
+    assert codes(volcano(server | {"minSuccess": 1})) == []
+    assert codes(volcano(server | {"tasks.0.policies": DONE})) == []
+
+
+def test_peers_with_gpus_need_a_policy_for_the_one_that_fails():
+    peers = {"plugins.pytorch": [], f"{WORKER}.resources.limits": {"nvidia.com/gpu": 8}}
+    assert codes(volcano(peers)) == ["warning:survivors-keep-gpus"]
+    assert codes(volcano(peers | {"policies": [policy(event="PodFailed")]})) == []
+
+
+@pytest.mark.parametrize(
+    ("resource", "fitting", "excessive", "said"),
+    [("nvidia.com/gpu", 4, 5, "10"), ("cpu", 4, "4100m", "8.2"), ("memory", "8Gi", "9Gi", "18Gi")],
+)
+def test_a_gang_too_large_for_the_queue_beside_it(resource, fitting, excessive, said):
+    def warnings(amount):
+        text = volcano({f"{WORKER}.resources.limits": {resource: amount}}) + QUEUE
+        return [each for each in reading(text).findings if each.level == "warning"]
+
+    assert warnings(fitting) == []
+    (warning,) = warnings(excessive)
+    assert warning.code == "gang-never-forms"
+    assert f"needs {said} of {resource}" in warning.message
+
+
+def test_a_service_cannot_have_every_name_that_a_job_can():
+    text = edited(VOLCANO, {"metadata.name": "1st"})
+    assert codes(text) == []
+    assert codes(edited(text, {"spec.plugins.svc": []})) == ["warning:bad-name"]
+
+
+@pytest.mark.parametrize(
     ("changes", "expected"),
     [
         ({"tasks": []}, "error:missing-key"),
@@ -117,7 +162,10 @@ def test_a_command_may_refer_to_the_pytorch_plugins_variables():
         ({"policies": [policy(exitCode=0)]}, "error:bad-policy"),
         ({"policies": [policy(exitCode=1, event="PodFailed")]}, "error:bad-policy"),
         ({"policies": [policy(exitCode=1)] * 2}, "error:duplicate-policy"),
-        ({"policies": [policy(events=["PodFailed", "*"])]}, "error:duplicate-policy"),
+        (
+            {"policies": [policy(events=["PodFailed", "*"], action="CompleteJob")]},
+            "error:duplicate-policy",
+        ),
         ({"policies": [policy(event="podfailed")]}, "error:bad-value"),
         ({"policies": [policy(event="PodFailed", action="SyncJob")]}, "error:bad-value"),
         ({"plugins": {"torch": []}}, "error:unknown-key"),
@@ -137,6 +185,8 @@ def test_a_command_may_refer_to_the_pytorch_plugins_variables():
         ({"tasks.1.queue": "a"}, "warning:misplaced-key"),
         ({"plugins": {"pytorch": ["--master=x"]}}, "warning:no-master-task"),
         ({"policies": [policy(event="PodPending")]}, "warning:policy-never-applies"),
+        ({"policies": [policy(event="*")]}, "warning:never-succeeds"),
+        ({RESTART: "Always", "tasks.1.policies": BOUND + DONE}, "warning:policy-never-applies"),
         ({RESTART: "OnFailure"}, "warning:unbounded-crash-loop"),
         ({RESTART: None, "policies": BOUND}, "warning:restarts-forever"),
         (

@@ -20,14 +20,14 @@ class Assembly:
     def __init__(self, source: Source) -> None:
         self.metadata = read_metadata(source)
         self._queue = source.document["metadata"]["labels"][KUEUE_QUEUE]
-        self._neighbours = Neighbours(source.neighbours)
+        self.neighbours = Neighbours(source.neighbours)
         self._expander = Expander("(", ")")
         self._pods: list[Pod] = []
 
     def surroundings(self, role: str, pod_name: str) -> Surroundings:
         """Those of a pod to which the controller adds nothing."""
         namespace = self.metadata.namespace
-        return Surroundings(role, pod_name, namespace, {}, {}, {}, self._neighbours, self._expander)
+        return Surroundings(role, pod_name, namespace, {}, {}, {}, self.neighbours, self._expander)
 
     def role(self, template: Cursor, around: Surroundings) -> Role:
         self._pods.append(read_pod(template, around))
@@ -35,7 +35,7 @@ class Assembly:
 
     def job(self, roles: Iterable[Role], section: Mapping[str, Any]) -> Job:
         """`section` holds the fields of the object's kind that the model does not."""
-        whole = without_empty({**self.metadata.section, **section, **self._neighbours.section()})
+        whole = without_empty({**self.metadata.section, **section, **self.neighbours.section()})
         return Job(
             name=self.metadata.name,
             roles=tuple(roles),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gangly._formats.kubernetes.schema import fields_of, home_of
@@ -11,10 +11,13 @@ from gangly._formats.reading import Source
 from gangly._formats.soundness import as_dns_label, is_dns_label
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
+from gangly._formats.text.templates import find_blank
 from gangly._model.finding import Level
 
 _OWN_METADATA = ("namespace", "labels", "annotations")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_LABEL = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_LABEL_RULE = "Use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end."
 
 
 class Metadata(NamedTuple):
@@ -34,18 +37,14 @@ def known(cursor: Cursor, keys: Collection[str], homes: Mapping[str, str] | None
 
 def carried(cursor: Cursor, type_name: str) -> Any:
     """The JSON that a cluster would keep of a value, with a warning for each unknown field."""
-    fields = fields_of(type_name)
-    if cursor.is_list and fields:
-        return [carried(item, type_name) for item in cursor.items()]
-    if fields:
+    if type_name.endswith("[]"):
+        return [carried(item, type_name[:-2]) for item in cursor.items()]
+    if fields := fields_of(type_name):
         entries = known(cursor, fields).entries().items()
         return {key: carried(each, fields[key]) for key, each in entries if key in fields and each}
-    if type_name == "texts":
-        return {key: string(each) for key, each in cursor.entries().items()}
-    if type_name == "mode" and re.fullmatch(r"0o?[0-7]{1,4}", cursor.raw):
-        return int(cursor.raw, 8)
-    readers = {"flag": Cursor.flag, "text": string}
-    return readers.get(type_name, Cursor.data)(cursor)
+    if "|" in type_name:
+        return _choice(cursor, type_name.split("|"))
+    return _READERS[type_name](cursor)
 
 
 def without_empty(mapping: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,6 +68,14 @@ def number(cursor: Cursor, least: int = 0, most: int = 2**31 - 1) -> int | None:
     elif value is not None and value > 7 and cursor.raw.startswith("0"):
         message = f"{cursor.path} is read as {value}, but a cluster takes a leading 0 for octal"
         cursor.warn("leading-zero", message, f"Write {value}.")
+    return value
+
+
+def flag(cursor: Cursor) -> bool | None:
+    value = cursor.flag()
+    if value is not None and cursor.node and not cursor.node.plain:
+        message = f"{cursor.path} is read as {str(value).lower()}, but a cluster rejects the quotes"
+        cursor.warn("quoted-flag", message, "Remove them.")
     return value
 
 
@@ -101,8 +108,6 @@ def read_version(document: Cursor, kind: str, *versions: str) -> str:
 def read_metadata(source: Source) -> Metadata:
     metadata = source.document["metadata"]
     data = carried(metadata, "metadata")
-    if isinstance(data, list):
-        data = {}
     name = dns_name(metadata["name"].gives("name"), dots=True)
     served_name = name
     if name is None and metadata["generateName"]:
@@ -115,3 +120,64 @@ def read_metadata(source: Source) -> Metadata:
     section = without_empty({key: data.get(key) for key in _OWN_METADATA})
     place = metadata["name"] or metadata["generateName"]
     return Metadata(name or source.default_name, namespace, section, served_name or "job", place)
+
+
+def _choice(cursor: Cursor, names: Sequence[str]) -> str:
+    """Of a field that only a cluster acts on, so a wrong one stops no run elsewhere."""
+    text = string(cursor)
+    if text and text not in names:
+        _warn_of_rejection(cursor, "bad-value", quoted(text), cursor.report.suggest(text, names))
+    return text
+
+
+def _texts(cursor: Cursor) -> dict[str, str]:
+    return {key: string(each) for key, each in cursor.entries().items()}
+
+
+def _annotations(cursor: Cursor) -> dict[str, str]:
+    for key, each in cursor.entries().items():
+        prefix, slash, name = key.rpartition("/")
+        is_domain = all(map(is_dns_label, prefix.lower().split(".")))
+        if not re.fullmatch(_LABEL, name) or (slash and not is_domain):
+            remedy = f"{_LABEL_RULE} A domain and a slash may come first."
+            _warn_of_rejection(each, "bad-label", "this key", remedy)
+    return _texts(cursor)
+
+
+def _labels(cursor: Cursor) -> dict[str, str]:
+    labels = _annotations(cursor)
+    for key, value in labels.items():
+        if value and not re.fullmatch(_LABEL, value):
+            _warn_of_rejection(cursor[key], "bad-label", quoted(value), _LABEL_RULE)
+    return labels
+
+
+def _port_name(cursor: Cursor) -> str:
+    name = string(cursor)
+    if name and not (len(name) <= 15 and is_dns_label(name)):
+        remedy = "Use up to 15 lower-case letters, digits and hyphens."
+        _warn_of_rejection(cursor, "bad-name", quoted(name), remedy)
+    return name
+
+
+def _mode(cursor: Cursor) -> int | None:
+    return int(cursor.raw, 8) if re.fullmatch(r"0o?[0-7]{1,4}", cursor.raw) else number(cursor)
+
+
+def _warn_of_rejection(cursor: Cursor, code: str, what: str, remedy: str) -> None:
+    blank = find_blank(cursor.raw)
+    code, cause, remedy = blank or (code, f"a cluster rejects {what}", remedy)
+    cursor.warn(code, f"{cursor.path}: {cause}", remedy)
+
+
+_READERS: Mapping[str, Callable[[Cursor], Any]] = {
+    "any": Cursor.data,
+    "flag": flag,
+    "number": lambda cursor: number(cursor, -(2**31)),
+    "text": string,
+    "texts": _texts,
+    "annotations": _annotations,
+    "labels": _labels,
+    "portName": _port_name,
+    "mode": _mode,
+}

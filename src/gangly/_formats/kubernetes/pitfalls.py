@@ -8,8 +8,12 @@ from gangly._formats.kubernetes.manifest import Metadata
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
 from gangly._model.finding import Level
+from gangly._model.job import Role
 
 _LONGEST_NAME = 63
+_ENDLESS = (
+    r"(?:\bsshd\b[^;&|\n]*\s-\w*D[^;&|\n]*|\bsleep\s+inf(?:inity)?|\btail -f /dev/null)[\s;]*$"
+)
 
 
 def check_length(place: Cursor, name: str, level: Level) -> bool:
@@ -22,11 +26,23 @@ def check_length(place: Cursor, name: str, level: Level) -> bool:
     return excess <= 0
 
 
-def check_service_name(metadata: Metadata) -> None:
+def check_service_name(metadata: Metadata, level: Level = Level.ERROR) -> None:
     """A Service's name is stricter than an object's."""
     if re.search(r"^[0-9]|\.", metadata.served_name):
-        cause = f"Services are named after {quoted(metadata.name)}, so a cluster rejects it"
-        metadata.place.reject(cause, "Start it with a letter, and use no dots.", "bad-name")
+        place, remedy = metadata.place, "Start it with a letter, and use no dots."
+        message = f"{place.path}: a cluster rejects the Service named after {quoted(metadata.name)}"
+        place.report.add(level, "bad-name", message, remedy, place.line)
+
+
+def only_serves(role: Role) -> bool:
+    """Whether it is plain that the role never exits by itself."""
+    ending = " ".join((*(role.command or ()), *role.args))[-200:]
+    return "ps" in (role.name, role.part) or re.search(_ENDLESS, ending) is not None
+
+
+def warn_of_endless_wait(place: Cursor, server: str, remedy: str) -> None:
+    message = f"on a cluster the job succeeds only when {server} has, which seems never to exit"
+    place.warn("never-succeeds", message, remedy)
 
 
 def warn_of_crash_loop(place: Cursor, who: str, remedy: str, despite: str = "") -> None:

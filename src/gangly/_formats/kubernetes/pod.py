@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from gangly._formats.kubernetes.environment import Environment
@@ -28,16 +29,17 @@ class Pod(NamedTuple):
 
 
 def main_container(template: Cursor, name: str | None = None) -> Cursor:
-    """The container of that name, or else the first."""
+    """The container of that name, or else the first with GPUs, or else the first."""
     spec = template["spec"]
     containers = spec["containers"].items() or [Cursor(None, spec.report, line=spec.line)]
-    return next((each for each in containers if each["name"].raw == name), containers[0])
+    named = (each for each in containers if each["name"].raw == name)
+    return next(named, None) or next(filter(_has_gpus, containers), containers[0])
 
 
 def read_pod(template: Cursor, around: Surroundings) -> Pod:
     """The main container is the role's program; the others are its companions."""
     path, spec = f"roles.{around.role}", template["spec"]
-    data = _mapping(carried(template, "template"))
+    data = carried(template, "template")
     containers, inits = spec["containers"].items(), spec["initContainers"].items()
     if not containers:
         spec["containers"].error("missing-key", f"{spec.path} has no containers", "Add one.")
@@ -61,6 +63,7 @@ def read_pod(template: Cursor, around: Surroundings) -> Pod:
     resources = read_resources(main["resources"], path)
     for container in others + inits:
         _check_companion(container)
+    _report_differences(main, others, inits)
     lasting = [each for each in inits if each["restartPolicy"].raw == "Always"]
     init = tuple(program(each) for each in inits if each["restartPolicy"].raw != "Always")
     sidecars = tuple(map(program, lasting + others))
@@ -89,6 +92,15 @@ def read_pod(template: Cursor, around: Surroundings) -> Pod:
         sections={"kubernetes": _section(data, resources, own.name)},
     )
     return Pod(role, tuple(secrets), number(spec["terminationGracePeriodSeconds"]))
+
+
+def _has_gpus(container: Cursor) -> bool:
+    amounts = (container["resources"][group].entries() for group in ("limits", "requests"))
+    return any(
+        name.endswith("/gpu") and amount.raw != "0"
+        for some in amounts
+        for name, amount in some.items()
+    )
 
 
 def _program(container: Cursor, environment: Environment) -> Companion:
@@ -128,13 +140,27 @@ def _check_companion(container: Cursor) -> None:
         container["resources"].warn("cluster-only", message, "Give them to the one that trains.")
 
 
+def _report_differences(main: Cursor, others: list[Cursor], inits: list[Cursor]) -> None:
+    for container in others:
+        message = (
+            f"on a cluster the pod lasts until {quoted(container['name'].raw)} exits too; "
+            f"elsewhere that is stopped when {quoted(main['name'].raw)} ends"
+        )
+        remedy = "If it never exits, move it to initContainers, with `restartPolicy: Always`."
+        container.note("cluster-only", message, remedy)
+    for first, then in pairwise(inits):
+        if first["restartPolicy"].raw == "Always" != then["restartPolicy"].raw:
+            message = "away from a cluster this sidecar starts after every init container"
+            first.warn("cluster-only", message, "Put it last, unless a later one needs it.")
+
+
 def _section(template: dict[str, Any], resources: Resources, main_name: str) -> dict[str, Any]:
     """What the role does not hold, or holds only roughly, in Kubernetes' own words."""
-    metadata, spec = _mapping(template.get("metadata")), _mapping(template.get("spec"))
-    containers = _remainders(spec.get("containers")) or [{}]
+    metadata, spec = template.get("metadata", {}), template.get("spec", {})
+    containers = _remainders(spec.get("containers", [])) or [{}]
     main, *others = sorted(containers, key=lambda each: each.get("name") != main_name)
     pod = {key: value for key, value in spec.items() if key not in _HELD_OF_POD}
-    pod |= {"containers": others, "initContainers": _remainders(spec.get("initContainers"))}
+    pod |= {"containers": others, "initContainers": _remainders(spec.get("initContainers", []))}
     return without_empty(
         {
             "labels": metadata.get("labels"),
@@ -146,15 +172,10 @@ def _section(template: dict[str, Any], resources: Resources, main_name: str) -> 
     )
 
 
-def _remainders(containers: Any) -> list[dict[str, Any]]:
+def _remainders(containers: list[dict[str, Any]]) -> list[dict[str, Any]]:
     remainders = []
-    for container in map(_mapping, containers if isinstance(containers, list) else ()):
+    for container in containers:
         rest = {key: value for key, value in container.items() if key not in _HELD_OF_CONTAINER}
-        rest["env"] = [each for each in container.get("env", ()) if "valueFrom" in _mapping(each)]
+        rest["env"] = [each for each in container.get("env", ()) if "valueFrom" in each]
         remainders.append(without_empty(rest))
     return remainders
-
-
-def _mapping(data: Any) -> dict[str, Any]:
-    """Data of the wrong type has been reported already."""
-    return data if isinstance(data, dict) else {}

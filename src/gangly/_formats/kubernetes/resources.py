@@ -31,6 +31,10 @@ def read_resources(resources: Cursor, path: str | None = None) -> Resources:
             remedy = place.report.suggest(name, [*_NATIVE, _USUAL_GPU])
             remedy = f"Did you mean `{_USUAL_GPU}`?" if "gpu" in name.lower() else remedy
             place.error("unknown-resource", f"{named(name)} is not a resource", remedy)
+        elif "/" in name and not name.endswith("/gpu"):
+            _check_device(name, requests[name], limits[name])
+    for amounts in (requests, limits):
+        size(amounts["ephemeral-storage"])
     gpu = next((name for name in written if name.endswith("/gpu")), _USUAL_GPU)
     if path:
         for key, name in (("gpus", gpu), ("cpu", "cpu"), ("memory", "memory")):
@@ -57,6 +61,14 @@ def _gpus(request: Cursor, limit: Cursor) -> int:
         message = "a cluster rejects a request for GPUs unless the limit is the same"
         request.warn("gpu-limit", message, "Give the number under `limits` only.")
     return limited if limited is not None else requested or 0
+
+
+def _check_device(name: str, request: Cursor, limit: Cursor) -> None:
+    """Devices are never overcommitted. Amounts with units may be equal in other words."""
+    differ = not limit or (f"{request.raw}{limit.raw}".isdigit() and request.raw != limit.raw)
+    if request and differ and "kubernetes.io/" not in name:
+        message = f"a cluster rejects a request for {named(name)} unless the limit is the same"
+        request.warn("gpu-limit", message, "Give the number under `limits` only.")
 
 
 def _request(request: Cursor, limit: Cursor, read: Any) -> Any:

@@ -11,7 +11,7 @@ from gangly._formats.text.expansion import Expander
 
 
 class Neighbours:
-    """The ConfigMaps and Secrets in the job's file."""
+    """The other objects in the job's file."""
 
     def __init__(self, documents: Iterable[Cursor]) -> None:
         self._objects = {
@@ -37,6 +37,9 @@ class Neighbours:
             return None
         return [*document["data"].entries(), *document["stringData"].entries()]
 
+    def find(self, kind: str, name: str) -> Cursor | None:
+        return self._objects.get((kind, name))
+
     def section(self) -> dict[str, Any]:
         maps = [each.data() for (kind, _), each in self._objects.items() if kind == "ConfigMap"]
         return without_empty({"config_maps": maps})
@@ -53,5 +56,5 @@ class Surroundings(NamedTuple):
     wired: Mapping[str, str | None]  # more, left to the framework's wiring except in `$(NAME)`
     neighbours: Neighbours
     expander: Expander
-    main: str | None = None  # the name of the container that does the work, if not the first
+    main: str | None = None  # the name of the container that does the work, if it has a fixed one
     claims: Collection[str] = ()  # volumes that the controller adds

@@ -24,8 +24,11 @@ def read(source: Source) -> Job:
     pod = spec.template["spec"]
     if pod.is_mapping:
         pod["restartPolicy"].required("A Job's pods need Never or OnFailure.")
-    if spec.is_indexed:
-        check_length(metadata.place, f"{metadata.served_name}-{spec.pods - 1}", Level.ERROR)
+    suffix = f"-{spec.pods - 1}" if spec.is_indexed else ""
+    check_length(metadata.place, metadata.served_name + suffix, Level.ERROR)
+    if spec.is_indexed and "." in name:
+        cause = "an Indexed Job's name becomes a host name"
+        metadata.place.reject(cause, "Use no dots.", "bad-name")
 
     around = assembly.surroundings(ROLE, f"{name}-%gang.index%")._replace(
         labels=spec.labels(name, "%gang.index%"), env=spec.env("%gang.index%")

@@ -16,6 +16,7 @@ from gangly._formats.kubernetes.batch.spec import HOMES, JobSpec, read_job_spec,
 from gangly._formats.kubernetes.manifest import (
     carried,
     dns_name,
+    flag,
     known,
     number,
     read_version,
@@ -58,7 +59,8 @@ def read(source: Source) -> Job:
     read_version(source.document, "JobSet", API_VERSION)
     spec = known(source.document["spec"], _KEYS, HOMES)
     number(spec["ttlSecondsAfterFinished"])
-    spec["suspend"].flag()
+    flag(spec["suspend"])
+    spec["managedBy"].text()
     assembly = Assembly(source)
     check_service_name(assembly.metadata)
     members = _members(spec["replicatedJobs"])
@@ -106,7 +108,8 @@ class _RoleReader:
         self._name = assembly.metadata.name
         keys = ("enableDNSHostnames", "subdomain", "publishNotReadyAddresses")
         network = known(spec["network"], keys)
-        self._has_hostnames = network["enableDNSHostnames"].flag() is not False
+        self._has_hostnames = flag(network["enableDNSHostnames"]) is not False
+        flag(network["publishNotReadyAddresses"])
         self._subdomain = dns_name(network["subdomain"]) or self._name
         self._coordinator = self._read_coordinator(spec["coordinator"])
         self._claims = [
@@ -177,11 +180,17 @@ class _RoleReader:
         known(place, ("replicatedJob", "jobIndex", "podIndex"))
         by_name = {member.name: member for member in self._members}
         member = place["replicatedJob"].required().choice(by_name, exact=True)
+        jobs, pods = (member.jobs, member.spec.pods) if member else (MAX_REPLICAS, MAX_REPLICAS)
+        job = number(place["jobIndex"], 0, jobs - 1) or 0
+        pod = number(place["podIndex"], 0, pods - 1) or 0
         if member is None:
             return ""
-        job = number(place["jobIndex"], 0, member.jobs - 1) or 0
-        pod = number(place["podIndex"], 0, member.spec.pods - 1) or 0
-        return f"%gang.host.{member.name}.{job * member.spec.pods + pod}%"
+        if not (member.spec.is_indexed and member.spec.place["completions"]):
+            cause = "its Job must be Indexed, and have `completions`"
+            place["replicatedJob"].reject(cause, "Add `completions` to that Job.")
+        endpoint = f"{self._assembly.metadata.served_name}-{member.name}-{job}-{pod}"
+        check_length(place, f"{endpoint}.{self._subdomain}", Level.ERROR)  # it becomes a label
+        return f"%gang.host.{member.name}.{job * pods + pod}%"
 
 
 def _with_rules(role: Role, member: _Replicated, failure: FailurePolicy, members: int) -> Role:
@@ -198,6 +207,9 @@ def _with_rules(role: Role, member: _Replicated, failure: FailurePolicy, members
         policies += early
     elif early or count:
         warn_of_difference(spec.place["successPolicy"], "every index must succeed")
+    is_final = failure.action(member.name, "DeadlineExceeded") is Action.FAIL
+    if spec.time_limit and failure.restarts and not is_final:
+        warn_of_difference(spec.place["activeDeadlineSeconds"], "it ends the run, with no restart")
     by_job = Action.RESTART_PARTITION in (fatal, exhausted)
     return with_rules(
         role,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gangly._formats.kubernetes.manifest import known, number, one_of
+from gangly._formats.kubernetes.manifest import known, number, one_of, string
 from gangly._formats.kubernetes.pitfalls import warn_of_difference
 from gangly._formats.text.cursor import Cursor
 from gangly._gang.rules import Action, Event, Policy
@@ -12,18 +12,23 @@ from gangly._gang.rules import Action, Event, Policy
 _FAILURES = frozenset(range(1, 256))
 
 
-def read_failure_policy(policy: Cursor, template: Cursor, fatal: Action) -> tuple[Policy, ...]:
-    """Policies for the exit codes after which a pod is not replaced."""
+def read_failure_policy(job: Cursor, fatal: Action) -> tuple[Policy, ...]:
+    """Policies for the exit codes after which a pod is not replaced. `job` is the Job's spec."""
     policies = []
     unmatched = set(_FAILURES)
-    for rule in known(policy, ("rules",))["rules"].items():
+    for rule in known(job["podFailurePolicy"], ("rules",))["rules"].items():
         known(rule, ("action", "onExitCodes", "onPodConditions"))
         action = one_of(rule["action"].required(), "FailJob", "FailIndex", "Ignore", "Count")
         if bool(rule["onExitCodes"]) == bool(rule["onPodConditions"].items()):
             rule.reject("it needs exactly one of onExitCodes and onPodConditions", "Give it one.")
+        if action == "FailIndex":
+            job["backoffLimitPerIndex"].required("The action FailIndex needs it.")
+        for condition in rule["onPodConditions"].items():
+            known(condition, ("type", "status"))["type"].required().text()
+            string(condition["status"])
         if not rule["onExitCodes"]:
             continue  # conditions, such as a disruption, arise only on a cluster
-        codes = tuple(sorted(_exit_codes(rule["onExitCodes"], template) & unmatched))
+        codes = tuple(sorted(_exit_codes(rule["onExitCodes"], job["template"]) & unmatched))
         unmatched.difference_update(codes)
         if action == "Ignore":
             warn_of_difference(rule["action"], "these failures count towards backoffLimit")

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gangly._formats.kubernetes.assembly import with_rules
 from gangly._formats.kubernetes.manifest import known, number, one_of
-from gangly._formats.kubernetes.pitfalls import warn_of_difference
+from gangly._formats.kubernetes.pitfalls import (
+    only_serves,
+    warn_of_difference,
+    warn_of_endless_wait,
+)
 from gangly._formats.text.cursor import Cursor
+from gangly._formats.text.report import named, quoted
 from gangly._gang.rules import Action, Event, Policy
 from gangly._model.job import Role
 
@@ -23,6 +29,7 @@ _REASONS = (
     *("BackoffLimitExceeded", "PodFailurePolicy", "DeadlineExceeded"),
     *("MaxFailedIndexesExceeded", "FailedIndexes"),
 )
+_MOST_DEPENDENCIES = 5
 _RULE_KEYS = (
     *("name", "action", "targetReplicatedJobs"),
     *("onJobFailureReasons", "onJobFailureMessagePatterns"),
@@ -40,6 +47,7 @@ class FailurePolicy:
         known(place, ("maxRestarts", "restartStrategy", "rules"))
         one_of(place["restartStrategy"], "Recreate", "BlockingRecreate", "InPlaceRestart")
         self.restarts = number(place["maxRestarts"].gives("restarts")) or 0
+        _check_names(place["rules"])
         self._rules = list(filter(None, (_rule(each, names) for each in place["rules"].items())))
 
     def action(self, name: str, reason: str) -> Action:
@@ -48,6 +56,18 @@ class FailurePolicy:
             if name in (targets or [name]) and reason in (reasons or [reason]):
                 return action
         return Action.RESTART_GANG
+
+
+def _check_names(rules: Cursor) -> None:
+    seen = set()
+    for place in (rule["name"] for rule in rules.items()):
+        name = place.text()
+        if name and not re.fullmatch(r"[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?", name):
+            remedy = "Start it with a letter, and use letters, digits and underscores."
+            place.reject(f"a cluster rejects the name {quoted(name)}", remedy, "bad-name")
+        elif name and name in seen:
+            place.error("duplicate-name", f"two rules are named {quoted(name)}", "Rename one.")
+        seen.add(name)
 
 
 def _rule(place: Cursor, names: Sequence[str]) -> _Rule | None:
@@ -75,6 +95,9 @@ def in_order(roles: Sequence[Role], places: Sequence[Cursor], startup: Cursor) -
     for role, place in zip(roles, places, strict=True):
         earlier = [other.name for other in ordered]
         waits: dict[str, list[str]] = {"Ready": earlier[-1:] if one_by_one else [], "Complete": []}
+        if len(place["dependsOn"].items()) > _MOST_DEPENDENCIES:
+            remedy = f"Keep {_MOST_DEPENDENCIES}; the order carries over from job to job."
+            place["dependsOn"].reject("a cluster rejects so many", remedy)
         for item in place["dependsOn"].items():
             known(item, ("name", "status"))
             name = item["name"].required().text()
@@ -100,10 +123,21 @@ def with_success_policy(
         one_of(place["operator"].required("Write All or Any."), "All", "Any") if place else "All"
     )
     targets = _each_of(place["targetReplicatedJobs"], list(jobs)) or list(jobs)
+    _check_reachable(roles, place, targets, operator)
     if operator == "Any":
         return [_ending(r, jobs[r.name], place) if r.name in targets else r for r in roles]
     awaited = {*targets, *(name for role in roles for name in role.rules.after_success)}
     return [role._replace(service=role.name not in awaited) for role in roles]
+
+
+def _check_reachable(
+    roles: Sequence[Role], place: Cursor, targets: Sequence[str], operator: str | None
+) -> None:
+    workers = [role.name for role in roles if not only_serves(role)]
+    endless = [name for name in targets if name not in workers]
+    if workers and endless and (operator == "All" or endless == targets):
+        remedy = f"List only {named(workers[0])} in successPolicy.targetReplicatedJobs."
+        warn_of_endless_wait(place, named(endless[0]), remedy)
 
 
 def _ending(role: Role, jobs: int, place: Cursor) -> Role:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gangly._formats.kubernetes.assembly import with_rules, with_section
 from gangly._formats.kubernetes.backoff import DEFAULT_BACKOFF_LIMIT, retries
 from gangly._formats.kubernetes.batch.policies import read_failure_policy
-from gangly._formats.kubernetes.manifest import known, number, one_of, without_empty
+from gangly._formats.kubernetes.manifest import carried, flag, known, number, one_of, without_empty
 from gangly._formats.kubernetes.pitfalls import warn_of_difference
 from gangly._formats.text.cursor import Cursor
 from gangly._gang.rules import Action, Event, Policy, Restart
@@ -58,14 +58,21 @@ def read_job_spec(place: Cursor, path: str, default_mode: str) -> JobSpec:
     is_indexed = (
         one_of(place["completionMode"], "Indexed", "NonIndexed") or default_mode
     ) == "Indexed"
-    if is_indexed and place["parallelism"]:
-        place["completions"].required("An Indexed Job needs it; make it equal to `parallelism`.")
+    if is_indexed and parallelism is not None and not place["completions"]:
+        message = (
+            f"{place['completions'].path} is missing; read as {parallelism or 1}, "
+            "but a cluster rejects an Indexed Job without it"
+        )
+        place["parallelism"].warn("missing-key", message, "Make it equal to `parallelism`.")
     for key in ("backoffLimitPerIndex", "successPolicy"):
         if place[key] and not is_indexed:
             place[key].reject("it needs an Indexed Job", "Add `completionMode: Indexed`.")
     number(place["ttlSecondsAfterFinished"])
-    place["suspend"].flag()
-    one_of(place["podReplacementPolicy"], "TerminatingOrFailed", "Failed")
+    flag(place["suspend"])
+    _check_selector(place)
+    replacement = one_of(place["podReplacementPolicy"], "TerminatingOrFailed", "Failed")
+    if place["podFailurePolicy"] and replacement == "TerminatingOrFailed":
+        place["podReplacementPolicy"].reject("podFailurePolicy needs Failed", "Remove it.")
     pods = (parallelism or 1) if completions is None else completions
     return JobSpec(
         place, pods, parallelism or 1, is_indexed, number(place["activeDeadlineSeconds"], 1)
@@ -76,7 +83,7 @@ def with_job_rules(role: Role, spec: JobSpec, jobs: int, on_fatal_code: Action) 
     """`role` as the pods of `jobs` such Jobs. Its `failure_limit` fails one of them."""
     place = spec.place
     restart = _restart(spec)
-    policies = read_failure_policy(place["podFailurePolicy"], spec.template, on_fatal_code)
+    policies = read_failure_policy(place, on_fatal_code)
     limit, per_index = (number(place[key]) for key in ("backoffLimit", "backoffLimitPerIndex"))
     if place["maxFailedIndexes"]:
         place["backoffLimitPerIndex"].required("`maxFailedIndexes` needs it.")
@@ -88,7 +95,7 @@ def with_job_rules(role: Role, spec: JobSpec, jobs: int, on_fatal_code: Action) 
         warn_of_difference(place["backoffLimitPerIndex"], f"all indexes share {limit} retries")
     restart, failure_limit = retries(restart, DEFAULT_BACKOFF_LIMIT if limit is None else limit)
     # Without `completions` the pods share a queue of work, which is done when one says so.
-    shares_work = not place["completions"] and spec.pods > 1
+    shares_work = not (place["completions"] or spec.is_indexed) and spec.pods > 1
     role = with_rules(
         role._replace(replicas=spec.pods * jobs),
         restart=restart,
@@ -98,6 +105,14 @@ def with_job_rules(role: Role, spec: JobSpec, jobs: int, on_fatal_code: Action) 
         min_available=jobs if shares_work else None,
     )
     return with_section(role, job=_section(spec))
+
+
+def _check_selector(place: Cursor) -> None:
+    carried(place["selector"], "selector")
+    place["managedBy"].text()
+    if not flag(place["manualSelector"]) and place["selector"]:
+        message = "a cluster makes a Job's selector itself, and rejects one from an earlier Job"
+        place["selector"].warn("stale-selector", message, "Remove it, and controller-uid labels.")
 
 
 def _restart(spec: JobSpec) -> Restart:

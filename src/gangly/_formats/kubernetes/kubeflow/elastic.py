@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gangly._formats.kubernetes.manifest import known, number, string, without_empty
+from gangly._formats.kubernetes.manifest import flag, known, number, string, without_empty
 from gangly._formats.kubernetes.pitfalls import warn_of_unformed_gang
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
@@ -22,14 +22,22 @@ def elastic_env(policy: Cursor, job: str, workers: int, pods: int, port: int) ->
     settings = (known(each, ("key", "value")) for each in policy["rdzvConf"].items())
     env = {
         "PET_RDZV_ENDPOINT": _endpoint(policy, job, port),
-        "PET_RDZV_BACKEND": policy["rdzvBackend"].text() or "c10d",
+        "PET_RDZV_BACKEND": string(policy["rdzvBackend"]) or "c10d",
         "PET_NNODES": _nodes(policy, workers, pods),
         "PET_MAX_RESTARTS": None if restarts is None else str(restarts),
         "PET_RDZV_ID": string(policy["rdzvId"]) if policy["rdzvId"] else None,
         "PET_RDZV_CONF": ",".join(f"{s['key'].word()}={string(s['value'])}" for s in settings),
-        "PET_STANDALONE": "1" if policy["standalone"].flag() else None,
+        "PET_STANDALONE": _standalone(policy["standalone"]),
     }
     return without_empty(env)
+
+
+def _standalone(place: Cursor) -> str | None:
+    if not flag(place):
+        return None
+    message = "on a cluster this sets PET_STANDALONE to nothing, at which torchrun crashes"
+    place.warn("standalone-crashes", message, "Remove it, and pass --standalone to torchrun.")
+    return "1"
 
 
 def _endpoint(policy: Cursor, job: str, default_port: int) -> str:

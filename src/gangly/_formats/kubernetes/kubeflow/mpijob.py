@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from gangly._formats.kubernetes.assembly import with_rules
 from gangly._formats.kubernetes.backoff import DEFAULT_BACKOFF_LIMIT, retries
 from gangly._formats.kubernetes.kubeflow import mpi_v1alpha1
-from gangly._formats.kubernetes.kubeflow.operator import Operator
+from gangly._formats.kubernetes.kubeflow.operator import GROUP_LABEL, Operator
 from gangly._formats.kubernetes.kubeflow.pitfalls import warn_of_pitfalls
 from gangly._formats.kubernetes.kubeflow.replicas import (
     ReplicaSpec,
     read_replica_specs,
     require_one,
 )
-from gangly._formats.kubernetes.manifest import number, one_of
+from gangly._formats.kubernetes.manifest import flag, number, one_of
 from gangly._formats.kubernetes.pitfalls import check_service_name, warn_of_unformed_gang
 from gangly._formats.reading import Source
 from gangly._model.finding import Level
@@ -50,6 +50,7 @@ def read(source: Source) -> Job:
     spec = operator.spec
     operator.check_keys(("slotsPerWorker", *_KEYS[operator.version]))
     slots = number(spec["slotsPerWorker"], 0, 1024)
+    spec["sshAuthMountPath"].text()
     implementation = one_of(spec["mpiImplementation"], *_HOSTFILE_VARIABLES) or "OpenMPI"
     if operator.version == "v1alpha1":
         specs = []
@@ -79,8 +80,9 @@ def _specs(operator: Operator) -> list[ReplicaSpec]:
     restarts = {"Launcher": "Never" if operator.version == "v1" else "OnFailure", "Worker": "Never"}
     specs = []
     for spec in read_replica_specs(place, restarts):
-        if is_v2:
-            one_of(spec.place["restartPolicy"], "Never", "OnFailure")
+        if is_v2 and spec.restart not in ("Never", "OnFailure"):
+            cause = f"v2beta1 does not allow {spec.restart}"
+            spec.place["restartPolicy"].reject(cause, "Write Never or OnFailure.")
         if spec.name == "launcher":
             require_one(spec)
         elif not spec.place["replicas"] or not spec.replicas:
@@ -111,7 +113,8 @@ def _role(operator: Operator, spec: ReplicaSpec, mpi: _Mpi) -> Role:
     else:
         host = f"{job}-worker-{{index}}"
         around = operator.surroundings(spec.name, operator.spec["mainContainer"].text())
-    role = operator.role(spec, around._replace(env=env))
+    labels = {**around.labels, f"{GROUP_LABEL}/job-role": spec.name}
+    role = operator.role(spec, around._replace(env=env, labels=labels))
     if any(_DISCOVERY in word for word in (*(role.command or ()), *role.args)):
         message = f"only a cluster provides {_DISCOVERY}"
         spec.place.warn("cluster-only", message, f"Elsewhere, use --hostfile {HOSTFILE}.")
@@ -120,7 +123,7 @@ def _role(operator: Operator, spec: ReplicaSpec, mpi: _Mpi) -> Role:
 
 def _launcher(operator: Operator, role: Role, mpi: _Mpi, has_workers: bool) -> Role:
     spec = operator.spec
-    works_too = spec["runLauncherAsWorker"].flag() or (operator.version == "v1" and role.gpus)
+    works_too = flag(spec["runLauncherAsWorker"]) or (operator.version == "v1" and role.gpus)
     # One bare line for each slot: a host that is given `slots=` twice is an error to Open MPI.
     own = "%gang.host%\n" * mpi.slots if works_too or not has_workers else ""
     if mpi.implementation == "OpenMPI":
@@ -138,9 +141,16 @@ def _launcher(operator: Operator, role: Role, mpi: _Mpi, has_workers: bool) -> R
 def _check_gang(operator: Operator) -> None:
     place = operator.policy.places["schedulingPolicy"]["minAvailable"]
     workers = operator.spec["mpiReplicaSpecs"]["Worker"]["replicas"].integer()
-    if workers and place.integer() == workers + 1:
+    # Only a gang scheduler counts, and by default it counts the launcher too.
+    schedulers = (
+        each["template"]["spec"]["schedulerName"].raw
+        for each in operator.spec["mpiReplicaSpecs"].entries().values()
+    )
+    is_gang = operator.policy.queue or "volcano" in schedulers
+    if workers and (place.integer() == workers + 1 or (is_gang and not place)):
         cause = "the launcher is made only when the workers run"
-        warn_of_unformed_gang(place, workers + 1, cause, f"Set minAvailable to {workers}.")
+        remedy = f"Set runPolicy.schedulingPolicy.minAvailable to {workers}."
+        warn_of_unformed_gang(place, workers + 1, cause, remedy)
 
 
 def _as_batch_job(job: Job, backoff_limit: int | None) -> Job:

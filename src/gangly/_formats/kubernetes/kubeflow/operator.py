@@ -18,6 +18,7 @@ from gangly._model.finding import Level
 from gangly._model.job import Job, Role
 
 GROUP = "kubeflow.org"
+GROUP_LABEL = f"training.{GROUP}"
 _SERVED = ("v1", "v2beta1")
 
 
@@ -53,7 +54,7 @@ class Operator:
         job = self.metadata.name
         labels = {"job-name": job, "replica-type": role, "replica-index": "%gang.index%"}
         return self.assembly.surroundings(role, f"{job}-{role}-%gang.index%")._replace(
-            labels={f"training.{GROUP}/{key}": value for key, value in labels.items()}, main=main
+            labels={f"{GROUP_LABEL}/{key}": value for key, value in labels.items()}, main=main
         )
 
     def role(self, spec: ReplicaSpec, around: Surroundings) -> Role:

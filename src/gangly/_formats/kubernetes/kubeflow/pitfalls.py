@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from gangly._formats.kubernetes.kubeflow.operator import Operator
 from gangly._formats.kubernetes.kubeflow.replicas import ReplicaSpec
 from gangly._formats.kubernetes.pitfalls import warn_of_crash_loop, warn_of_unformed_gang
+from gangly._formats.kubernetes.queues import check_capability
 from gangly._formats.text.report import named
 from gangly._model.job import Job
 
@@ -26,8 +27,8 @@ def warn_of_pitfalls(
     for spec in specs:
         if spec.name == decider:
             _success(spec)
-    _survivors(operator, job, servers)
-    _scheduling(operator, specs)
+    _survivors(operator, specs, job, servers)
+    _scheduling(operator, specs, job)
 
 
 def _crash_loops(operator: Operator, specs: Sequence[ReplicaSpec], job: Job) -> None:
@@ -53,11 +54,13 @@ def _success(spec: ReplicaSpec) -> None:
         spec.place["restartPolicy"].warn("never-succeeds", message, "Use OnFailure or Never.")
 
 
-def _survivors(operator: Operator, job: Job, servers: Collection[str]) -> None:
+def _survivors(
+    operator: Operator, specs: Sequence[ReplicaSpec], job: Job, servers: Collection[str]
+) -> None:
     # The default was once to remove them.
     policy = operator.policy.rest.get("cleanPodPolicy", None if operator.is_obsolete else "None")
     survivors = [role for role in job.roles if role.name in servers and role.replicas]
-    if policy != "None" or not survivors or "ttlSecondsAfterFinished" in operator.policy.rest:
+    if policy != "None" or "ttlSecondsAfterFinished" in operator.policy.rest:
         return
     gpus = sum(role.replicas * role.gpus for role in survivors)
     names = " and ".join(role.name for role in survivors)
@@ -67,11 +70,20 @@ def _survivors(operator: Operator, job: Job, servers: Collection[str]) -> None:
     if gpus:
         message += f", and keep {gpus} GPU{'s' * (gpus > 1)}"
         place.warn("survivors-keep-gpus", message, remedy)
-    else:
+    elif survivors:
         place.note("survivors-keep-running", message, remedy)
+    elif _may_strand_gpus(specs, job):
+        message = "on a cluster, when one pod fails the job, the rest run on with their GPUs"
+        place.warn("survivors-keep-gpus", message, remedy)
 
 
-def _scheduling(operator: Operator, specs: Sequence[ReplicaSpec]) -> None:
+def _may_strand_gpus(specs: Sequence[ReplicaSpec], job: Job) -> bool:
+    fails_alone = any(spec.replicas and spec.restart in ("Never", "ExitCode") for spec in specs)
+    has_gpus = any(role.replicas and role.gpus for role in job.roles)
+    return fails_alone and has_gpus and sum(spec.replicas for spec in specs) > 1
+
+
+def _scheduling(operator: Operator, specs: Sequence[ReplicaSpec], job: Job) -> None:
     place = operator.policy.places["schedulingPolicy"]
     wanted, total = place["minAvailable"].integer() or 0, sum(spec.replicas for spec in specs)
     if wanted > total:
@@ -79,10 +91,13 @@ def _scheduling(operator: Operator, specs: Sequence[ReplicaSpec]) -> None:
         warn_of_unformed_gang(place["minAvailable"], wanted, f"the job has {total}", remedy)
     schedulers = {spec.template["spec"]["schedulerName"].raw for spec in specs}
     # Kueue reads the priority class by itself.
-    if place.entries().keys() - {"priorityClass"} and schedulers <= {"", *_BLIND_SCHEDULERS}:
-        message = (
-            "schedulingPolicy does nothing unless the operator was started with a gang scheduler, "
-            "and no pod names one that reads it"
-        )
-        remedy = "If the cluster has one, name it in each pod: `schedulerName: volcano`."
-        place.warn("inert-scheduling-policy", message, remedy)
+    if not place.entries().keys() - {"priorityClass"}:
+        return
+    if blind := sorted(schedulers.intersection(_BLIND_SCHEDULERS)):
+        message = f"schedulingPolicy becomes a PodGroup, which {blind[0]} does not read"
+        place.warn("inert-scheduling-policy", message, "Remove it, or the schedulerName.")
+    elif not any(schedulers):  # an operator that has a gang scheduler names it by itself
+        message = "schedulingPolicy does nothing unless the operator has a gang scheduler"
+        place.note("inert-scheduling-policy", message, "See that it has --gang-scheduler-name.")
+    if place["queue"] and not wanted:
+        check_capability(job, operator.assembly.neighbours)

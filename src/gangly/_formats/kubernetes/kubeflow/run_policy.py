@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from gangly._formats.kubernetes.manifest import known, number, one_of, without_empty
+from gangly._formats.kubernetes.manifest import flag, known, number, one_of, without_empty
 from gangly._formats.text.cursor import Cursor
 
 KEYS = (
@@ -35,13 +35,15 @@ def read_run_policy(spec: Cursor, *managers: str) -> RunPolicy:
     scheduling = known(places["schedulingPolicy"], _SCHEDULING, HOMES)
     gang = {
         "minAvailable": number(scheduling["minAvailable"]),
-        "minResources": scheduling["minResources"].data(),
+        "minResources": {
+            name: each.data() for name, each in scheduling["minResources"].entries().items()
+        },
         "scheduleTimeoutSeconds": number(scheduling["scheduleTimeoutSeconds"]),
     }
     rest = {
         "cleanPodPolicy": _clean_pod_policy(places["cleanPodPolicy"]),
         "ttlSecondsAfterFinished": number(places["ttlSecondsAfterFinished"]),
-        "suspend": places["suspend"].flag() or None,
+        "suspend": flag(places["suspend"]) or None,
         "managedBy": one_of(places["managedBy"], *managers, "kueue.x-k8s.io/multikueue"),
         "schedulingPolicy": without_empty(gang),
     }

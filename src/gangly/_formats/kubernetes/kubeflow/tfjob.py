@@ -13,7 +13,7 @@ from gangly._formats.kubernetes.kubeflow.replicas import (
     read_replica_specs,
     require_container,
 )
-from gangly._formats.kubernetes.manifest import number, one_of
+from gangly._formats.kubernetes.manifest import flag, number, one_of
 from gangly._formats.kubernetes.pitfalls import check_service_name, warn_of_difference
 from gangly._formats.reading import Source
 from gangly._gang.rules import Action, Event, Policy
@@ -32,7 +32,7 @@ def read(source: Source) -> Job:
     check_service_name(operator.metadata)
     operator.check_names(specs)
     is_distributed = sum(each.replicas for each in specs) > 1  # a lone pod gets no TF_CONFIG
-    is_dynamic = spec["enableDynamicWorker"].flag()
+    is_dynamic = flag(spec["enableDynamicWorker"])
     decider, event = _success_rule(operator, specs)
 
     roles = []
@@ -75,11 +75,14 @@ def _role(operator: Operator, spec: ReplicaSpec, is_distributed: bool) -> Role:
 def _success_rule(operator: Operator, specs: Sequence[ReplicaSpec]) -> tuple[str, Event]:
     """The role that ends the job, and on what."""
     place = operator.spec["successPolicy"]
-    all_workers = bool(place.raw) and one_of(place, "AllWorkers")
+    all_workers = bool(place.text()) and one_of(place, "AllWorkers")
     chiefs = [spec for spec in specs if spec.name in ("chief", "master")]
     if len(chiefs) > 1:
         message = "a TFJob has either a Chief or a Master, not both"
         chiefs[1].place.error("two-chiefs", message, "Keep one of them.")
+    elif chiefs and chiefs[0].replicas > 1:
+        message = f"a cluster starts every {chiefs[0].name}, but TensorFlow allows only one"
+        chiefs[0].place["replicas"].warn("bad-replicas", message, "Write 1, and add workers.")
     if chosen := operator.spec["terminationPolicy"]["chief"]:
         if chosen["replicaIndex"].integer():
             warn_of_difference(chosen["replicaIndex"], "replica 0 ends the job")

@@ -14,12 +14,14 @@ from gangly._formats.kubernetes.manifest import (
     read_version,
     without_empty,
 )
-from gangly._formats.kubernetes.pitfalls import check_length
-from gangly._formats.kubernetes.volcano.pitfalls import least_available, warn_of_pitfalls
+from gangly._formats.kubernetes.pitfalls import check_length, check_service_name
+from gangly._formats.kubernetes.queues import check_capability, least_available
+from gangly._formats.kubernetes.volcano.pitfalls import warn_of_pitfalls
 from gangly._formats.kubernetes.volcano.plugins import read_plugins
 from gangly._formats.kubernetes.volcano.policies import read_policies
 from gangly._formats.kubernetes.volcano.task import (
     DEFAULT_MAX_RETRY,
+    as_the_author_meant,
     check_topology,
     read_replicas,
     with_task_rules,
@@ -66,14 +68,20 @@ def read(source: Source) -> Job:
         roles.append(plugins.applied(role, metadata.name, task["template"]["spec"]))
 
     rules = _rules(spec, roles)
-    warn_of_pitfalls(spec, tasks, roles, rules)
-    return assembly.job(roles, _section(spec))._replace(
+    warn_of_pitfalls(spec, tasks, roles, rules)  # of the job as Volcano would run it
+    roles = list(map(as_the_author_meant, roles, tasks))
+    if "svc" in plugins.flags:
+        check_service_name(metadata, Level.WARNING)
+    job = assembly.job(roles, _section(spec))._replace(
         framework=plugins.framework,
         port=plugins.port,
         mounts=_volumes(spec["volumes"]),
         queue=queue,
         rules=rules,
     )
+    if rules.min_available is None:
+        check_capability(job, assembly.neighbours)
+    return job
 
 
 def _queue(place: Cursor) -> str | None:
@@ -134,6 +142,7 @@ def _volumes(place: Cursor) -> tuple[Mount, ...]:
     for volume in place.gives("mounts").items():
         known(volume, ("mountPath", "volumeClaimName", "volumeClaim"))
         path, claim = volume["mountPath"].required().text(), volume["volumeClaimName"].text()
+        volume["volumeClaim"].entries()
         if bool(claim) == bool(volume["volumeClaim"]):
             message = (
                 f"{volume.path} is read as {'the named claim' if claim else 'an empty folder'}, "
@@ -153,6 +162,7 @@ def _volumes(place: Cursor) -> tuple[Mount, ...]:
 def _section(spec: Cursor) -> dict[str, Any]:
     check_topology(spec["networkTopology"])
     number(spec["ttlSecondsAfterFinished"])
+    spec["runningEstimate"].text()
     return without_empty(
         {
             "scheduler": spec["schedulerName"].text() or "volcano",

@@ -8,7 +8,7 @@ from gangly._formats.kubernetes.assembly import with_section
 from gangly._formats.kubernetes.manifest import known, number, one_of, without_empty
 from gangly._formats.kubernetes.volcano.policies import read_policies
 from gangly._formats.text.cursor import Cursor
-from gangly._gang.rules import Action, Event, Policy, Restart, RoleRules
+from gangly._gang.rules import Action, Event, Policy, Restart
 from gangly._model.job import MAX_REPLICAS, Role
 
 DEFAULT_MAX_RETRY = 3
@@ -16,7 +16,7 @@ DEFAULT_MAX_RETRY = 3
 _KEYS = (
     *("name", "replicas", "template", "policies", "minAvailable", "maxRetry", "dependsOn"),
     *("partitionPolicy", "topologyPolicy"),
-    *("backoffLimit", "activeDeadlineSeconds"),  # not Volcano's; see `_as_the_author_meant`
+    *("backoffLimit", "activeDeadlineSeconds"),  # not Volcano's; see `as_the_author_meant`
 )
 _HOMES = dict.fromkeys(("plugins", "queue", "minSuccess"), "in the job's `spec`")
 _NUMA_POLICIES = ("none", "best-effort", "restricted", "single-numa-node")
@@ -48,12 +48,12 @@ def with_task_rules(role: Role, task: Cursor) -> Role:
         after_ready=tuple(filter(None, depends["name"].words())),
         after_any=bool(depends["iteration"].choice({"any": True, "all": False})),
     )
-    role = with_section(role, volcano=_section(task, role))
-    return role._replace(rules=_as_the_author_meant(rules, task, path))
+    return with_section(role, volcano=_section(task, role))._replace(rules=rules)
 
 
-def _as_the_author_meant(rules: RoleRules, task: Cursor, path: str) -> RoleRules:
+def as_the_author_meant(role: Role, task: Cursor) -> Role:
     """Guides that were written for the batch Job put two of its fields in tasks."""
+    rules, path = role.rules, f"roles.{role.name}"
     if place := task["backoffLimit"]:
         message = "gangly honours a task's backoffLimit, but Volcano ignores or rejects it"
         remedy = "For a cluster, use the task's maxRetry and the policy TaskFailed: TerminateJob."
@@ -69,7 +69,7 @@ def _as_the_author_meant(rules: RoleRules, task: Cursor, path: str) -> RoleRules
         remedy = "For a cluster, move it to template.spec, where it limits each pod."
         place.warn("not-a-volcano-field", message, remedy)
         rules = rules._replace(time_limit=place.integer(1))
-    return rules
+    return role._replace(rules=rules)
 
 
 def _partitions(policy: Cursor, replicas: int) -> tuple[int | None, int | None]:
@@ -92,6 +92,8 @@ def _partitions(policy: Cursor, replicas: int) -> tuple[int | None, int | None]:
 def check_topology(topology: Cursor) -> None:
     known(topology, ("mode", "highestTierAllowed", "highestTierName"))
     one_of(topology["mode"], "hard", "soft")
+    number(topology["highestTierAllowed"])
+    topology["highestTierName"].text()
     if topology["highestTierAllowed"] and topology["highestTierName"]:
         topology.reject("it has both highestTierAllowed and highestTierName", "Remove one.")
 
