@@ -117,15 +117,19 @@ def test_a_task_level_backoff_limit_does_what_its_author_meant(gangly, run):
     result = run(task("w", "exit 2", restart="OnFailure", backoffLimit=2), code=2)
     assert starts(gangly) == [3]
     assert "warning" in result.stderr.partition("backoffLimit")[0]
+    assert "maxRetry and the policy TaskFailed" in result.stderr
 
 
 def test_so_does_a_task_level_deadline(run):
     result = run(task("w", "sleep 600", activeDeadlineSeconds=1), code=124)
     assert "warning" in result.stderr.partition("activeDeadlineSeconds")[0]
+    assert "move it to template.spec" in result.stderr
 
 
 def test_a_crash_loop_is_stopped_saying_that_a_cluster_would_not(gangly, run):
     policies = [policy("PodEvicted", "RestartJob")]
     result = run(task("w", "exit 1", restart="OnFailure"), maxRetry=3, policies=policies, code=1)
+    assert "restarts it for ever, despite maxRetry" in result.stderr
+    assert "{event: TaskFailed, action: TerminateJob}" in result.stderr
     assert "(restart 5)" in result.stderr
     assert "a cluster would not stop it" in gangly.status()["summary"]
