@@ -11,5 +11,9 @@ def test_it_prints_the_job_files_schema_by_default(gangly):
     assert not Draft202012Validator(schema).is_valid({"roles": {"w": {"comand": "x"}}})
 
 
+def test_the_settings_have_one_too(gangly):
+    assert "targets" in gangly.json("schema", "settings")["properties"]
+
+
 def test_another_name_is_bad_usage(gangly):
     assert "'job'" in gangly("schema", "volcano", code=2).stderr

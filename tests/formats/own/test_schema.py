@@ -12,6 +12,7 @@ from gangly._client.schemas import SCHEMAS, schema_of
 from gangly._formats import Context, from_document, read, to_document
 from gangly._formats.own import values
 from gangly._formats.own.fields import JOB, ROLE
+from gangly._formats.settings.files import read_settings
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.nodes import from_data
 from gangly._formats.text.report import Report
@@ -129,6 +130,36 @@ def test_both_take_the_short_forms(text):
 def test_neither_takes_a_typical_mistake(text):
     document = as_an_editor_reads(text)
     assert (bool(complaints(document)), is_read(document)) == (True, False)
+
+
+SETTINGS = """
+default: local
+targets:
+  local:
+    capacity: {cpu: 32, memory: 240Gi, gpus: [0, GPU-1]}
+    queues: {research: {weight: 2, capability: {gpus: 6}, reclaimable: false, users: [a]}}
+    defaults: {queue: research, mounts: [/proj]}
+  dgx: {kind: kubernetes, context: uni}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_right"),
+    [
+        ("", "", True),
+        ("[0, GPU-1]", "8", True),
+        ("weight: 2", "weight: 0", False),
+        ("capacity", "capacty", False),
+        ("queue: research", "name: x", False),
+        ("kind: kubernetes, ", "", False),
+        ("kubernetes", "k8s", False),
+    ],
+)
+def test_the_settings_schema_agrees_with_their_reader(old, new, is_right):
+    text = SETTINGS.replace(old, new)
+    errors = [f for f in read_settings(text.encode(), "").findings if f.level == "error"]
+    is_valid = Draft202012Validator(schema_of("settings")).is_valid(yaml.safe_load(text))
+    assert (is_valid, not errors) == (is_right, is_right)
 
 
 _NUMBERS = st.sampled_from(["", "0", "1", "30", "1.5", ".5", "2e2", "-1", "1:", "1-"])

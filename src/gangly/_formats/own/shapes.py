@@ -186,7 +186,7 @@ class Record(Shape):
         if not field.required:
             schema = or_null(schema)  # a key with nothing after it counts as absent
             default = _get(self.blank, field.attribute or field.key)
-            if default or isinstance(default, int):
+            if isinstance(default, int | float | str) and default != "":
                 schema["default"] = field.shape.write(default)
         return {"description": field.description, **schema}
 
