@@ -3,18 +3,10 @@ import pytest
 from gangly import GanglyError
 from gangly._gpus import local
 from gangly._gpus.local import Survey, links, survey
-from tests.support.nvidia import NvidiaSmi
+from gangly._gpus.script import Step
+from gangly._gpus.smi import devices
+from tests.support.nvidia import without_real_gpus
 from tests.support.waiting import alive, pid_in, until
-
-
-@pytest.fixture
-def smi(tmp_path):
-    return NvidiaSmi(tmp_path / "bin", 4)
-
-
-@pytest.fixture
-def captures(shared):
-    return shared / "corpus" / "nvidia-smi"
 
 
 def within(smi, setting):
@@ -71,6 +63,7 @@ def test_mig_mode_without_devices_offers_nothing(smi, captures):
     assert survey(smi.environ()).all_ids == ()
 
 
+@without_real_gpus
 def test_no_driver_is_an_empty_survey(smi):
     (smi.folder / "nvidia-smi").unlink()
     assert survey(smi.environ({})) == Survey()
@@ -112,3 +105,8 @@ def test_real_topologies(smi, captures):
     for capture in ("1gpu-escapes", "windows"):
         smi.replay(topology=captures / f"smi-topo-{capture}.txt")
         assert links(smi.ids, smi.environ()) == {}
+
+
+def test_device_files_without_nvidia_smi_are_not_the_same_as_no_gpus():
+    with pytest.raises(GanglyError, match="/dev/nvidia0 exists, but nvidia-smi is not on PATH"):
+        devices({"list": Step(127, "not found"), "files": Step(0, "/dev/nvidia0")})

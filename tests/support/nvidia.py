@@ -1,7 +1,16 @@
 """A stand-in nvidia-smi: a shell script that prints answers which a test may change at any time."""
 
+import glob
 import os
 import shlex
+import shutil
+import sys
+
+import pytest
+
+without_real_gpus = pytest.mark.skipif(
+    bool(glob.glob("/dev/nvidia[0-9]*")), reason="this machine cannot pass for one without a driver"
+)
 
 _SCRIPT = """\
 #!/bin/sh
@@ -113,3 +122,29 @@ class NvidiaSmi:
 
     def _link(self, one, other):
         return " X " if one == other else self._links.get(frozenset((one, other)), "SYS")
+
+
+def tensorflow_python(folder, *descriptions, fault=""):
+    """A `python3` whose stand-in TensorFlow lists these GPUs, or first runs `fault`."""
+    package = folder / "site" / "tensorflow" / "python" / "client"
+    package.mkdir(parents=True, exist_ok=True)
+    devices = [("CPU", ""), ("XLA_GPU", "device: XLA_GPU device")]
+    devices += [("GPU", description) for description in descriptions]
+    (package / "device_lib.py").write_text(
+        f"import os, types\n{fault}\n"
+        "assert 'CUDA_VISIBLE_DEVICES' not in os.environ\n"
+        "def list_local_devices():\n"
+        "    return [types.SimpleNamespace(device_type=kind, physical_device_desc=text)\n"
+        f"            for kind, text in {devices!r}]\n"
+    )
+    python = shutil.which("python3", path=os.defpath) or sys.executable  # any account can run it
+    site = shlex.quote(str(folder / "site"))
+    (folder / "python3").write_text(f'#!/bin/sh\nPYTHONPATH={site} exec {python} -B -S "$@"\n')
+    (folder / "python3").chmod(0o755)
+    return folder / "python3"
+
+
+def described_by_tensorflow(gpu):
+    """One of NvidiaSmi's GPUs."""
+    bus = f"0000:00:{gpu + 4:02x}.0"
+    return f"device: {gpu}, name: Tesla P100-PCIE-16GB, pci bus id: {bus}, compute capability: 6.0"

@@ -44,7 +44,7 @@ def offered(device: Device) -> tuple[str, ...]:
     return (device.uuid,)
 
 
-def in_use(device: Device) -> bool:
+def _in_use(device: Device) -> bool:
     """Inside a container other people's pids are hidden, and only their memory shows."""
     if device.pids or device.nameless:
         return True
@@ -55,11 +55,11 @@ def in_use(device: Device) -> bool:
 def users(device: Device) -> dict[str, tuple[int, ...]]:
     """The pids on each offered part that is in use. One that cannot be placed is on them all."""
     if not device.slices:
-        return dict.fromkeys(offered(device), device.pids) if in_use(device) else {}
+        return dict.fromkeys(offered(device), device.pids) if _in_use(device) else {}
     found = {}
     for part in device.slices:
         if part.pids is None:
-            if in_use(device):
+            if _in_use(device):
                 found[part.uuid] = device.pids
         elif part.pids or (part.memory_used or 0) > _IDLE_MEMORY:
             found[part.uuid] = part.pids

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,14 +13,13 @@ from gangly._gpus.device import Device, Slice, is_desktop
 from gangly._model.errors import GanglyError
 
 _LIBRARY = "libnvidia-ml.so.1"
+_TOO_OLD = "NVMLLibraryMismatchError"  # which only newer bindings raise
 # Neither the working folder nor a job's PYTHONPATH may supply the child's modules.
 _CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import report; report()"
 
 
 def command(environ: Mapping[str, str]) -> Command | None:
     """None where the library is absent, which spares starting an interpreter."""
-    import os
-
     folders = environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
     if not any(os.path.exists(os.path.join(folder, _LIBRARY)) for folder in folders if folder):
         try:
@@ -59,8 +59,10 @@ def report() -> None:
         for number in range(pynvml.nvmlDeviceGetCount()):
             place = f"GPU {number}: "
             found += _device(pynvml, number)
-    except (pynvml.NVMLError_LibraryNotFound, pynvml.NVMLError_FunctionNotFound):
-        found = None  # or a driver older than the bindings, which its own nvidia-smi still suits
+    except pynvml.NVMLError_LibraryNotFound:
+        found = None
+    except (pynvml.NVMLError_FunctionNotFound, getattr(pynvml, _TOO_OLD, ImportError)):
+        found = None  # a driver older than the bindings, which its own nvidia-smi still suits
     except pynvml.NVMLError as error:
         sys.exit(f"{place}{error}")
     print(f"\n{json.dumps(found)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from gangly._gpus.commands import Command
 
 NOT_FOUND = 127
 # `step NAME COMMAND...` frames a command's output, which sets it apart from a login's greeting.
-PRELUDE = """\
+# It leaves the output in $said and the exit code in $code.
+_PRELUDE = """\
 step() {
     printf '\\n@@gangly %s\\n' "$1"; shift
-    $limit "$@" 2>&1 </dev/null; code=$?
-    printf '\\n@@gangly-exit %s\\n' $code; return $code
+    said=$($limit "$@" 2>&1 </dev/null); code=$?
+    printf '%s\\n@@gangly-exit %s\\n' "$said" $code
 }
 limit=
 """
@@ -25,7 +27,14 @@ class Step(NamedTuple):
 
 
 def here(body: str) -> Command:
-    return Command(["/bin/sh", "-s"], PRELUDE + body)
+    return Command(["/bin/sh", "-s"], _PRELUDE + body)
+
+
+def over_ssh(host: str, body: str, seconds: float) -> Command:
+    # Ending ssh does not end a command that hangs at the far end.
+    limit = f"timeout -s KILL 9 true 2>/dev/null && limit='timeout -s KILL {math.ceil(seconds)}'\n"
+    options = ("-Tax", "-o", "BatchMode=yes", "-o", "ClearAllForwardings=yes")
+    return Command(["ssh", *options, "--", host, "sh -s"], _PRELUDE + limit + body)
 
 
 def steps(output: str) -> dict[str, Step]:

@@ -12,9 +12,9 @@ from gangly._model.errors import GanglyError
 # One unknown field fails a whole query, so these are old ones, and MIG has a query of its own.
 _FIELDS = "uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,display_active"
 _CSV = "--format=csv,noheader,nounits"
-LIST = "step list nvidia-smi -L\n"
+_LIST = "step list nvidia-smi -L\n"
 DESCRIBE = f"""\
-{LIST}listed=$code
+{_LIST}listed=$code
 if [ $listed = 0 ] || [ $listed = 14 ]; then
     step details nvidia-smi --query-gpu={_FIELDS} {_CSV}
     step mig nvidia-smi --query-gpu=uuid,mig.mode.current {_CSV}
@@ -23,7 +23,13 @@ elif [ $listed = {NOT_FOUND} ]; then
     for file in /dev/nvidia[0-9]*; do [ -e "$file" ] && step files echo "$file"; done
 fi
 """
-TOPOLOGY = f"{LIST}step topology nvidia-smi topo -m\n"
+# To follow DESCRIBE, whose last output lists the programs.
+PIDS = """\
+pids=$(printf '%s\\n' "$said" | while IFS=', ' read -r uuid pid rest; do
+    case $pid in ''|0|*[!0-9]*) ;; *) printf '%s ' "$pid" ;; esac
+done)
+"""
+TOPOLOGY = f"{_LIST}step topology nvidia-smi topo -m\n"
 
 _WORKED = (0, 14)  # 14 warns of a corrupt infoROM, which does not stop a GPU
 _DECLINED = (2, 3, 4)  # an unknown field, an unsupported one, no permission
