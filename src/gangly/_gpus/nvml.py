@@ -21,13 +21,13 @@ _CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import report
 def command(environ: Mapping[str, str]) -> Command | None:
     """None where the library is absent, which spares starting an interpreter."""
     folders = environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
-    if not any(os.path.exists(os.path.join(folder, _LIBRARY)) for folder in folders if folder):
-        try:
-            import ctypes
+    paths = (os.path.join(folder, _LIBRARY) for folder in folders if folder)
+    try:
+        import ctypes
 
-            ctypes.CDLL(_LIBRARY)
-        except (ImportError, OSError):
-            return None
+        ctypes.CDLL(next(filter(os.path.exists, paths), _LIBRARY))
+    except (ImportError, OSError):
+        return None
     return Command([sys.executable, "-I", "-c", _CHILD, *filter(None, sys.path)])
 
 
