@@ -21,9 +21,9 @@ def may_use(queue: Queue, user: str) -> bool:
     return queue.users is None or user in queue.users
 
 
-def reach(pool: Pool, queues: Iterable[Queue], queue: Queue) -> Amount:
-    """The most that a queue could hold on an empty machine."""
-    room = amounts.size(pool)
+def reach(size: Amount, queues: Iterable[Queue], queue: Queue) -> Amount:
+    """The most that a queue could hold on an empty machine of this size."""
+    room = size
     if not queue.reclaimable:
         kept = amounts.total(other.guarantee for other in queues if other.name != queue.name)
         room = amounts.least(room, amounts.most(queue.guarantee, amounts.minus(room, kept)))
@@ -64,7 +64,7 @@ def _size_refusal(pool: Pool, queues: dict[str, Queue], claim: Claim) -> Finding
             )
             remedy = "Ask for fewer, or unset CUDA_VISIBLE_DEVICES and submit again."
             return _error("exceeds-visible-gpus", message, remedy)
-    capability, room = amounts.ceiling(queue.capability), reach(pool, queues.values(), queue)
+    capability, room = amounts.ceiling(queue.capability), reach(machine, queues.values(), queue)
     for kind in lacking(needs, capability):
         message = (
             f"needs {spell(kind, needs)}, and the queue {queue.name} has a capability of "
@@ -86,7 +86,7 @@ def _elsewhere(pool: Pool, queues: dict[str, Queue], claim: Claim) -> str:
         for queue in queues.values()
         if queue.open
         and may_use(queue, claim.user)
-        and not lacking(claim.needs, reach(pool, queues.values(), queue))
+        and not lacking(claim.needs, reach(amounts.size(pool), queues.values(), queue))
     )
     if not roomy:
         return "Ask for less: no queue that is open to you can hold this much."
