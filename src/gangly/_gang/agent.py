@@ -16,6 +16,7 @@ from typing import Any
 
 from . import process_table
 from .coordinator import Coordinator
+from .ground import UnpreparedError, ground_for
 from .journal.events import EventWriter
 from .journal.output import OutputWriter
 from .keeper import Keeper
@@ -35,25 +36,29 @@ def run(plan: GangPlan, folder: str, control: int) -> None:
     selector = selectors.DefaultSelector()
     inbox = _Inbox(selector, control)
     adopts_orphans = process_table.adopt_orphans("gangly-agent")
-    supervisor = Supervisor(plan, events, output, selector, adopts_orphans)
+    ground = ground_for(plan, events, output, adopts_orphans)
+    supervisor = Supervisor(plan, events, output, selector, ground)
     scratch = None
     try:
         _allow_descriptors(plan)
         scratch = make_scratch()
         events.write("began", pid=os.getpid(), host=os.uname().nodename, scratch=scratch)
+        plan = ground.prepare(scratch, inbox.pause)
         roots = os.path.join(folder, REPLICAS)
         coordinator = Coordinator(plan, roots, scratch, supervisor, events, output)
-        keeper = Keeper(coordinator.layout, os.path.join(folder, OUTPUTS))
+        keeper = Keeper(coordinator.layout, os.path.join(folder, OUTPUTS), ground.outside)
         _loop(coordinator, supervisor, inbox)
         coordinator.release()
-        problems = keeper.finish()
+        problems = ground.close() + keeper.finish()
         ending = coordinator.ending()
+    except UnpreparedError as error:
+        problems, ending = ground.close(), error.ending
     except Exception as error:
         import traceback
 
         traceback.print_exc()
         supervisor.abandon()
-        problems, ending = [], _broken(error)
+        problems, ending = ground.close(), _broken(error)
     if output.lost:
         problems.append(f"{output.lost} bytes of output were lost because the disk was full")
     for text in problems:
@@ -97,6 +102,10 @@ class _Inbox:
         selector.register(self._signals, selectors.EVENT_READ)
         selector.register(control, selectors.EVENT_READ)
 
+    def pause(self, seconds: float) -> bool:
+        """Returns whether the run was cancelled meanwhile."""
+        return any(isinstance(news, Cancel) for news in self.wait(time.monotonic() + seconds))
+
     def wait(self, until: float | None) -> list[News]:
         while True:
             left = _LONGEST_SLEEP if until is None else max(until - time.monotonic(), 0)
@@ -121,7 +130,7 @@ def _allow_descriptors(plan: GangPlan) -> None:
     """Only if it must: the job's processes inherit the limit."""
     processes = sum(role.replicas * (role.processes or role.gpus or 1) for role in plan.roles)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 64 + 4 * processes
+    wanted = 64 + (8 if plan.engine else 4) * processes
     if 0 <= soft < wanted:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(

@@ -9,7 +9,7 @@ from typing import Any
 from . import narration
 from .journal.events import EventWriter
 from .journal.output import OutputWriter
-from .layout import Layout, Seat, seats_on_one_host
+from .layout import Layout, Seat, inheritance, seats_on_one_host
 from .lifecycle import machine
 from .lifecycle.state import Cause, Gang, News, NextAttempt, Order, Restarting, Start, Stop
 from .plan import GangPlan
@@ -30,6 +30,7 @@ class Coordinator:
     ) -> None:
         self._gang = Gang(plan.rules, shapes(plan))
         self._supervisor = supervisor
+        self._out_of_memory = supervisor.out_of_memory
         self._events = events
         self._output = output
         self._ports = Ports()
@@ -41,7 +42,7 @@ class Coordinator:
             scratch=scratch,
             token=os.urandom(32).hex(),
             cpus=os.cpu_count() or 1,
-            inherited=dict(os.environ),
+            inherited=inheritance(plan),
         )
         self.state, orders = machine.begin(self._gang, time.monotonic())
         self._obey(orders)
@@ -61,7 +62,7 @@ class Coordinator:
         return {
             "reason": verdict.reason,
             "exit_code": verdict.exit_code,
-            "summary": narration.summary(self._gang, self.state, verdict),
+            "summary": narration.summary(self._gang, self.state, verdict, self._out_of_memory),
             "cause": self._described(verdict.cause),
             "first_failure": self._described(self.state.first_failure),
         }
@@ -78,13 +79,15 @@ class Coordinator:
             elif isinstance(order, Restarting):
                 cause = self._described(order.cause)
                 self._events.write("restarting", action=order.action, cause=cause)
-                self._remark(narration.restart(self._gang, self.state, order))
+                self._remark(narration.restart(self._gang, self.state, order, self._out_of_memory))
             elif isinstance(order, NextAttempt):
                 self._ports.release()  # the last attempt's may still be in TIME_WAIT
                 self.layout = self.layout._replace(attempt=order.attempt)
                 self._events.write("attempt", attempt=order.attempt)
 
     def _port(self, fixed: int, seat: Seat | None) -> int:
+        if self.layout.plan.engine:  # each replica has an address of its own
+            return fixed
         key = (fixed, seat and seat.name)
         known = key in self._ports
         actual = self._ports.get(key)

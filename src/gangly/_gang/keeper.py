@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import Iterator
+from itertools import takewhile
+from typing import Callable, Iterator
 
 from . import mirror
 from .layout import Layout, Seat, lookup_for
@@ -12,7 +13,8 @@ from .placeholders import fill
 
 
 class Keeper:
-    def __init__(self, layout: Layout, outputs: str) -> None:
+    def __init__(self, layout: Layout, outputs: str, outside: Callable[[Seat, str], str]) -> None:
+        self._outside = outside
         self._layout = layout
         self._outputs = outputs
         self._done = threading.Event()
@@ -45,6 +47,7 @@ class Keeper:
         for seat in self._layout.seats:
             lookup = lookup_for(self._layout, seat)
             source = os.path.join(fill(seat.role.workdir, lookup), fill(sync.path, lookup))
+            source = self._outside(seat, source)
             if os.path.exists(source):
                 pairs.add((source, _apart(fill(sync.to, lookup), source, seat)))
         return pairs
@@ -59,8 +62,11 @@ class Keeper:
             value = lookup(name)
             return value and glob.escape(value)
 
-        exact = os.path.join(workdir, fill(pattern, lookup))
+        inside = os.path.join(workdir, fill(pattern, lookup))
+        exact = self._outside(seat, inside)
         wanted = os.path.join(glob.escape(workdir), fill(pattern, literally))
+        wanted = _moved(wanted, inside, exact)
+        workdir = self._outside(seat, workdir)
         paths = [exact] if os.path.lexists(exact) else glob.glob(wanted, recursive=True)
         # Outside the working folder, names count from the last folder that the pattern spells out.
         anchor = os.path.dirname(os.path.normpath(exact))
@@ -83,6 +89,18 @@ class Keeper:
             except OSError as error:
                 problems.append(f"could not keep all of {source}: {error}")
         return problems
+
+
+def _moved(pattern: str, inside: str, outside: str) -> str:
+    """`pattern` for the host, given that it has the path `inside` at `outside`."""
+    import glob
+
+    if inside == outside:
+        return pattern
+    there, here = (os.path.normpath(path).split(os.sep)[::-1] for path in (inside, outside))
+    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(there, here))))
+    rest = os.path.normpath(pattern).split(os.sep)[len(there) - alike :]
+    return os.sep.join([*map(glob.escape, here[alike:][::-1]), *rest])
 
 
 def _is_inside(path: str, folder: str) -> bool:

@@ -20,6 +20,7 @@ class Spawn(NamedTuple):
     argv: tuple[str, ...]
     env: dict[str, str]
     workdir: str
+    image: str | None = None  # if it has a container of its own
 
 
 class Launch(NamedTuple):
@@ -77,7 +78,11 @@ def launch_for(layout: Layout, seat: Seat, shell: str, *, setup: bool, init: boo
     for kind, companions in ((Kind.GATE, role.init if init else ()), (Kind.HELPER, role.sidecars)):
         for other in companions:
             process = Process(other.command, kind=kind, name=other.name)
-            spawns.append(spawn(process, other.env, other.workdir))
+            spawns.append(spawn(process, other.env, other.workdir)._replace(image=other.image))
+    if role.container and role.container.remote_shell:
+        from .containers.scripts import SLOT
+
+        spawns.append(spawn(Process(("/bin/sh", "-c", SLOT), kind=Kind.HELPER, name="slot")))
     wired = wiring_for(plan.framework).wire(layout, seat)
     spawns += map(spawn, wired)
 

@@ -53,8 +53,14 @@ def seats_on_one_host(plan: GangPlan, roots: str) -> tuple[Seat, ...]:
         for number in range(role.replicas):
             root = os.path.join(roots, f"{role.name}-{number}")
             mine = tuple(islice(gpus, role.gpus))
-            seats.append(Seat(len(seats), role, number, LOOPBACK, mine, root))
+            host = role.container.names[number][0] if role.container else LOOPBACK
+            seats.append(Seat(len(seats), role, number, host, mine, root))
     return tuple(seats)
+
+
+def inheritance(plan: GangPlan) -> dict[str, str]:
+    """Of the submitter's variables. A container has its image's, and gets only the secrets."""
+    return {k: v for k, v in os.environ.items() if not plan.engine or k in plan.secrets}
 
 
 def lookup_for(layout: Layout, seat: Seat) -> Lookup:
@@ -74,7 +80,8 @@ def lookup_for(layout: Layout, seat: Seat) -> Lookup:
         return None if value is None else str(value)
 
     def lookup(name: str) -> str | None:
-        value = layout.plan.values.get(name)
+        inside = seat.role.container.values if seat.role.container else {}
+        value = inside.get(name, layout.plan.values.get(name))
         return fact(name) if value is None else fill(value, fact)
 
     return lookup

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import signal
+from typing import Container, Tuple
 
 from .lifecycle.machine import CRASH_LOOP
 from .lifecycle.state import Cause, Gang, Phase, Reason, Restarting, State, Verdict
 from .rules import Action, Event
+
+Incarnations = Container[Tuple[int, int]]  # each with its rank first
 
 _RESTARTED = {
     Action.RESTART_GANG: "the gang",
@@ -23,13 +26,15 @@ def exit_words(code: int) -> str:
         return f"exit code {code}"
 
 
-def _happened(gang: Gang, cause: Cause) -> str:
+def _happened(gang: Gang, cause: Cause, out_of_memory: Incarnations) -> str:
     role = gang.role_of[cause.rank].name
     replica = f"{role}-{gang.index_of(cause.rank)}"
     if cause.overran:
         return f"{replica} passed its own time limit"
     if cause.exit_code:
         failure = f"{replica} failed with {exit_words(cause.exit_code)}"
+        if (cause.rank, cause.incarnation) in out_of_memory:
+            failure = f"{replica} was stopped for using more memory than it asked for"
         if cause.event is Event.ROLE_FAILED:
             return (
                 f"{failure}, which made {gang.roles[role].rules.failure_limit} failures in {role}"
@@ -43,8 +48,8 @@ def _happened(gang: Gang, cause: Cause) -> str:
     }.get(cause.event, f"{replica} exited with 0")
 
 
-def restart(gang: Gang, state: State, order: Restarting) -> str:
-    happened = _happened(gang, order.cause)
+def restart(gang: Gang, state: State, order: Restarting, out_of_memory: Incarnations = ()) -> str:
+    happened = _happened(gang, order.cause, out_of_memory)
     if order.action is None:
         count = state.replicas[order.cause.rank].failures
         return f"{happened}; restarting it in place (restart {count})"
@@ -53,9 +58,9 @@ def restart(gang: Gang, state: State, order: Restarting) -> str:
     return f"{happened}; restarting {_RESTARTED[order.action]}{budget}"
 
 
-def summary(gang: Gang, state: State, verdict: Verdict) -> str:
+def summary(gang: Gang, state: State, verdict: Verdict, out_of_memory: Incarnations = ()) -> str:
     """Why the run ended, or nothing if it simply succeeded."""
-    happened = _happened(gang, verdict.cause) if verdict.cause else ""
+    happened = _happened(gang, verdict.cause, out_of_memory) if verdict.cause else ""
     succeeded = sum(replica.phase is Phase.SUCCEEDED for replica in state.replicas)
     failed = sum(replica.phase is Phase.FAILED for replica in state.replicas)
     restarts = state.restarts + state.evictions

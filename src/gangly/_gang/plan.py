@@ -13,6 +13,8 @@ from .rules import Action, Event, GangRules, Policy, Restart, RoleRules
 VERSION = 1
 DEFAULT_GRACE = 10.0
 
+ENTRY_POINT = "%image.entry_point%"  # as a command's first word; the others are its arguments
+
 Command = Union[str, Tuple[str, ...]]  # text goes to a shell, a list does not
 
 
@@ -21,6 +23,32 @@ class CompanionPlan(NamedTuple):
     command: Command
     workdir: str | None = None
     env: Mapping[str, str] = {}
+    image: str | None = None  # None: it runs where the replica's command does
+
+
+class Volume(NamedTuple):
+    path: str  # in the container
+    source: str = ""  # on the host; with none, it is in memory
+    read_only: bool = False
+    size: int = 0  # of one in memory
+
+
+class ContainerPlan(NamedTuple):
+    image: str
+    names: tuple[tuple[str, ...], ...]  # each replica's host names, its full one first
+    volumes: tuple[Volume, ...] = ()
+    ports: tuple[int, ...] = ()  # to be reached from the host's loopback
+    values: Mapping[str, str] = {}  # of the placeholders whose paths differ inside
+    remote_shell: bool = False  # `ssh PEER COMMAND` works, for mpirun
+
+
+class EnginePlan(NamedTuple):
+    kind: str  # docker or podman
+    program: str
+    user: str = "0:0"  # who, inside a container, makes files that are the submitter's
+    account: str = ""  # that user's name, if images do not know it
+    limits_cpu: bool = True
+    limits_memory: bool = True
 
 
 class RolePlan(NamedTuple):
@@ -42,6 +70,7 @@ class RolePlan(NamedTuple):
     init: tuple[CompanionPlan, ...] = ()
     sidecars: tuple[CompanionPlan, ...] = ()
     rules: RoleRules = RoleRules()
+    container: ContainerPlan | None = None
 
 
 class SyncPlan(NamedTuple):
@@ -65,6 +94,8 @@ class GangPlan(NamedTuple):
     outputs: tuple[str, ...] = ()
     sync: SyncPlan | None = None
     grace: float = DEFAULT_GRACE
+    links: Mapping[str, str] = {}  # label to URL
+    engine: EnginePlan | None = None  # with one, every role has a container
 
 
 def to_data(value: Any) -> Any:
@@ -92,6 +123,7 @@ def loads(text: str) -> GangPlan:
         roles=tuple(map(_role, data["roles"])),
         rules=GangRules(**data["rules"])._replace(policies=_policies(data["rules"])),
         sync=data["sync"] and SyncPlan(**data["sync"]),
+        engine=EnginePlan(**data["engine"]) if data.get("engine") else None,
     )
 
 
@@ -103,7 +135,13 @@ def _role(data: dict[str, Any]) -> RolePlan:
         rules=RoleRules(**rules)._replace(
             policies=_policies(rules), restart=Restart(rules["restart"])
         ),
+        container=_container(data["container"]) if data.get("container") else None,
     )
+
+
+def _container(data: dict[str, Any]) -> ContainerPlan:
+    volumes = tuple(Volume(**item) for item in data["volumes"])
+    return ContainerPlan(**data)._replace(volumes=volumes)
 
 
 def _policies(rules: dict[str, Any]) -> tuple[Policy, ...]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import signal
+from typing import Container
 
 from . import process_table
 from .process_table import Entry
@@ -17,23 +18,22 @@ GIVE_UP_AFTER = 60.0  # seconds past SIGKILL; a process stuck in a driver may ne
 
 
 class _Doom:
-    def __init__(self, kill_at: float) -> None:
+    def __init__(self, kill_at: float, asked: bool) -> None:
         self.kill_at = kill_at
-        self.asked = False
+        self.asked = asked
         self.seen: set[tuple[int, str]] = set()
 
 
 class Stopper:
-    def __init__(self, grace: float, adopts_orphans: bool) -> None:
-        self._grace = grace
+    def __init__(self, adopts_orphans: bool) -> None:
         self._adopts_orphans = adopts_orphans
-        self._identities: dict[int, dict[str, str]] = {}  # of the replicas that are live, by rank
+        self._identities: dict[int, dict[str, str] | None] = {}  # of live replicas, by rank
         self._sessions: dict[int, int] = {}  # to rank
         self._doomed: dict[int, _Doom] = {}
 
     @property
-    def busy(self) -> bool:
-        return bool(self._doomed)
+    def enrolled(self) -> int:
+        return len(self._identities)
 
     def enrol(self, rank: int, identity: dict[str, str]) -> None:
         self._identities[rank] = identity
@@ -41,8 +41,9 @@ class Stopper:
     def track(self, rank: int, session: int) -> None:
         self._sessions[session] = rank
 
-    def doom(self, rank: int, now: float) -> None:
-        self._doomed.setdefault(rank, _Doom(now + self._grace))
+    def doom(self, rank: int, kill_at: float, *, ask: bool) -> None:
+        self._identities.setdefault(rank, None)  # it failed before it was enrolled
+        self._doomed.setdefault(rank, _Doom(kill_at, asked=not ask))
 
     def forget(self, rank: int) -> None:
         del self._doomed[rank], self._identities[rank]
@@ -50,7 +51,7 @@ class Stopper:
 
     def sweep(self, now: float) -> dict[int, list[int]]:
         """Signals whom it is time to. Returns the replicas that are done, with any undying pids."""
-        families = self._families()
+        families = self._families(self._doomed)
         done = {}
         for rank, doom in self._doomed.items():
             family = families.get(rank, [])
@@ -59,9 +60,15 @@ class Stopper:
                 done[rank] = [process.pid for process in family]
         return done
 
-    def _families(self) -> dict[int | None, list[Entry]]:
+    def processes(self) -> dict[int, list[int]]:
+        """Of each live replica."""
+        families = self._families(self._identities)
+        return {rank: [process.pid for process in family] for rank, family in families.items()}
+
+    def _families(self, ranks: Container[int]) -> dict[int, list[Entry]]:
         table, agent = process_table.entries(), os.getpid()
-        last = min(self._doomed) if self._doomed.keys() == self._identities.keys() else None
+        all_doomed = self._doomed.keys() == self._identities.keys()
+        last = min(self._doomed, default=None) if all_doomed else None
         heads: dict[int | None, list[Entry]] = {}
         for process in table:
             orphan = not self._adopts_orphans and process.session in self._sessions
@@ -71,7 +78,7 @@ class Stopper:
         return {
             rank: process_table.with_descendants(processes, table)
             for rank, processes in heads.items()
-            if rank in self._doomed
+            if rank is not None and rank in ranks
         }
 
     def _seen_by(self, process: Entry) -> int | None:
@@ -84,7 +91,9 @@ class Stopper:
             return owner
         variables = process_table.variables(process.pid)
         matching = (
-            r for r, wanted in self._identities.items() if wanted.items() <= variables.items()
+            r
+            for r, wanted in self._identities.items()
+            if wanted and wanted.items() <= variables.items()
         )
         return next(matching, None)
 

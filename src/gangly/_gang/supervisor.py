@@ -10,16 +10,20 @@ from typing import Any
 
 from . import process_table
 from .child import CANNOT_RUN, Child
+from .furnishing import furnish
+from .ground import Ground
 from .journal.events import EventWriter
 from .journal.output import OutputWriter, Source
-from .launch import Launch, Spawn, identity, launch_for
+from .launch import Spawn, launch_for
 from .layout import Layout, Seat
 from .lifecycle.state import Cleared, Exited, News, Running
 from .plan import GangPlan
-from .stopping import Stopper
 from .wiring.common import Kind
 
 _SWEEP_EVERY = 0.05  # a grandchild's death sends us no signal
+_WEIGH_EVERY = 1.0
+_KILLED = 137
+_NO_PLACE = 125  # as an engine exits
 
 
 class _Life:
@@ -48,55 +52,60 @@ class Supervisor:
         events: EventWriter,
         output: OutputWriter,
         selector: selectors.BaseSelector,
-        adopts_orphans: bool,
+        ground: Ground,
     ) -> None:
         self._events = events
         self._output = output
         self._selector = selector
-        self._stopper = Stopper(plan.grace, adopts_orphans)
+        self._ground = ground
         self._secrets = [os.fsencode(os.environ.get(name, "")) for name in plan.secrets]
-        self._shell = "/bin/bash" if os.access("/bin/bash", os.X_OK) else "/bin/sh"
         self._lives: dict[int, _Life] = {}
         self._children: dict[int, tuple[_Life, Child]] = {}
         self._set_up: set[int] = set()
         self._news: list[News] = []
+        self._settling = False
+        self._weigh_at = 0.0
+        self.out_of_memory: set[tuple[int, int]] = set()  # ranks and incarnations
 
     def start(self, layout: Layout, rank: int, incarnation: int, in_place: bool) -> None:
         seat = layout.seats[rank]
         life = self._lives[rank] = _Life(seat, layout.attempt, incarnation)
-        self._stopper.enrol(rank, identity(layout.plan.run_id, seat))
+        if not self._ground.remembers(rank):
+            self._set_up.discard(rank)
         self._record(life, "started", host=seat.host, gpus=seat.gpus)
         try:
             launch = launch_for(
-                layout, seat, self._shell, setup=rank not in self._set_up, init=not in_place
+                layout, seat, self._ground.shell, setup=rank not in self._set_up, init=not in_place
             )
-            _furnish(launch)
+            furnish(launch)
+            self._ground.enter(layout, seat)
         except OSError as error:
-            child = self._child(life, Spawn(Kind.GATE, "", (), {}, ""))
-            child.refuse(CANNOT_RUN, f"cannot prepare {seat.name}: {error}")
-            self._ended(life, child)
+            self._fail(life, CANNOT_RUN, f"cannot prepare {seat.name}: {error}")
         else:
             life.unstarted.extend(launch.spawns)
 
-    def stop(self, rank: int) -> None:
+    def stop(self, rank: int, *, grace: bool = True) -> None:
         life = self._lives[rank]
         life.over = True
         life.unstarted.clear()
-        self._stopper.doom(rank, time.monotonic())
+        self._ground.doom(rank, time.monotonic(), grace=grace)
 
     def tend(self) -> list[News]:
         """Does whatever is due, without blocking. Call it on SIGCHLD and after every order."""
         has_children = self._reap()
+        self._weigh()
         if not self._news:  # otherwise the coordinator may be about to stop them
             self._advance()
-        if self._stopper.busy and not self._news:
+        if self._stopping() and not self._news:
             self._sweep(has_children)
         news, self._news = self._news, []
         return news
 
     def patience(self) -> float | None:
         """How long `tend` can wait if nothing happens."""
-        return _SWEEP_EVERY if self._stopper.busy else None
+        if self._settling or self._stopping():
+            return _SWEEP_EVERY
+        return _WEIGH_EVERY if self._limits() else None
 
     def abandon(self) -> None:
         """Stops everything, for when the coordinator cannot go on."""
@@ -106,7 +115,38 @@ class Supervisor:
             self.tend()
             time.sleep(_SWEEP_EVERY)
 
+    def _stopping(self) -> bool:
+        return any(life.over for life in self._lives.values())
+
+    def _limits(self) -> dict[int, int]:
+        busy = (life.seat for life in self._lives.values() if life.children and not life.over)
+        return {seat.rank: seat.role.memory for seat in busy if seat.role.memory}
+
+    def _weigh(self) -> None:
+        now = time.monotonic()
+        if now >= self._weigh_at:
+            self._weigh_at = now + _WEIGH_EVERY
+            limits = self._limits()
+            for rank in self._ground.past_memory(limits, now) if limits else ():
+                self._stop_for_memory(self._lives[rank])
+
+    def _stop_for_memory(self, life: _Life) -> None:
+        self.out_of_memory.add((life.seat.rank, life.source.incarnation))
+        limit = (life.seat.role.memory or 0) / 2**20
+        text = f"{life.seat.name} used more than the {limit:.0f} MiB of memory that it asked for"
+        last_lines = [line for child in life.children for line in child.last_lines()]
+        self._output.remark(life.source.attempt, text)
+        self._report(life, _KILLED, "", [*last_lines[-19:], f"gangly: {text}"], out_of_memory=True)
+        self.stop(life.seat.rank, grace=False)  # with time to spare it would go on growing
+
     def _advance(self) -> None:
+        placeless = self._ground.settle()
+        self._settling = placeless is None
+        for rank, reason in (placeless or {}).items():
+            if rank in self._lives:
+                self._fail(self._lives[rank], _NO_PLACE, reason)
+        if placeless or self._settling:
+            return
         # Replicas here share a file system, where two `pip install`s at once would collide. And
         # a gang starts whole: no command begins until every setup has succeeded.
         lives = [life for life in self._lives.values() if not life.over]
@@ -125,16 +165,25 @@ class Supervisor:
                 self._news.append(Running(life.seat.rank, life.source.incarnation))
 
     def _spawn_next(self, life: _Life) -> None:
-        child = self._child(life, life.unstarted.popleft())
+        try:
+            child = self._child(life, self._ground.adapt(life.seat.rank, life.unstarted.popleft()))
+        except OSError as error:
+            self._fail(life, CANNOT_RUN, f"cannot prepare {life.seat.name}: {error}")
+            return
         child.start()
         if child.pid is None:
             self._ended(life, child)
             return
         self._children[child.pid] = life, child
-        self._stopper.track(life.seat.rank, child.pid)
+        self._ground.track(life.seat.rank, child.pid)
         entry = process_table.entry(child.pid)
         birth = entry and entry.birth
         self._record(life, "spawned", process=child.spawn.name, pid=child.pid, birth=birth)
+
+    def _fail(self, life: _Life, code: int, reason: str) -> None:
+        child = self._child(life, Spawn(Kind.GATE, "", (), {}, ""))
+        child.refuse(code, reason)
+        self._ended(life, child)
 
     def _child(self, life: _Life, spawn: Spawn) -> Child:
         source = life.source._replace(process=spawn.name)
@@ -164,20 +213,21 @@ class Supervisor:
             self._set_up.add(life.seat.rank)
         if life.over or not (code or (kind is Kind.MAIN and not life.unfinished(Kind.MAIN))):
             return
+        # A peer that the kernel killed may be the cause, though news of it is slower to come.
+        for rank in self._limits() if code else [life.seat.rank]:
+            if self._ground.died_of_memory(rank):
+                self._stop_for_memory(self._lives[rank])
+        if not life.over:
+            self._report(life, code, child.spawn.name, child.last_lines() if code else [])
+            self.stop(life.seat.rank)
+
+    def _report(self, life: _Life, code: int, process: str, lines: list[str], **more: bool) -> None:
         life.reported = True
-        last_lines = child.last_lines() if code else []
-        self._record(
-            life, "exited", exit_code=code, process=child.spawn.name, last_lines=last_lines
-        )
+        self._record(life, "exited", exit_code=code, process=process, last_lines=lines, **more)
         self._news.append(Exited(life.seat.rank, life.source.incarnation, code))
-        self.stop(life.seat.rank)
 
     def _sweep(self, has_children: bool) -> None:
-        done = self._stopper.sweep(time.monotonic())
-        # A process can slip through one reading of the table, but not past the kernel's count.
-        if has_children and done.keys() == self._lives.keys() and not any(done.values()):
-            return
-        for rank, undying in done.items():
+        for rank, undying in self._ground.sweep(time.monotonic(), has_children).items():
             life = self._lives[rank]
             if undying:
                 text = f"{life.seat.name} left processes that SIGKILL did not end: {undying}"
@@ -193,7 +243,7 @@ class Supervisor:
             codes = [child.exit_code for child in life.children if child.spawn.kind is Kind.MAIN]
             self._record(life, "stopped", exit_code=next(filter(None, codes), 0) if codes else None)
         del self._lives[life.seat.rank]
-        self._stopper.forget(life.seat.rank)
+        self._ground.forget(life.seat.rank)
         self._news.append(Cleared(life.seat.rank, life.source.incarnation))
 
     def _record(self, life: _Life, type: str, **fields: Any) -> None:
@@ -206,29 +256,3 @@ class Supervisor:
             attempt=who.attempt,
             **fields,
         )
-
-
-def _furnish(launch: Launch) -> None:
-    for folder in launch.folders + [os.path.dirname(path) for path in launch.files]:
-        os.makedirs(folder, exist_ok=True)
-    for path, text in launch.files.items():
-        with open(path, "wb") as file:
-            file.write(os.fsencode(text))
-    for path, source in launch.copies.items():
-        if not os.path.lexists(path):  # a restart keeps what the job has made of it
-            _copy(source, path)
-
-
-def _copy(source: str, path: str) -> None:
-    import shutil
-
-    def own_parents(folder: str, names: list[str]) -> list[str]:
-        """The source may contain the run's folder, and so its own copy."""
-        real = os.path.realpath(folder)
-        return [name for name in names if inside.startswith(os.path.join(real, name, ""))]
-
-    inside = os.path.realpath(path)
-    if os.path.isdir(source):
-        shutil.copytree(source, path, ignore=own_parents, ignore_dangling_symlinks=True)
-    else:
-        shutil.copy2(source, path)

@@ -38,6 +38,8 @@ def _run_after(run: Run, event: Record) -> Run:
         case "port":
             name = f"{event['replica']}:{event['fixed']}" if event["replica"] else event["fixed"]
             return run._replace(ports={**run.ports, str(name): event["actual"]})
+        case "link":
+            return run._replace(links={**run.links, event["label"]: event["url"]})
         case "warning":
             return run._replace(warnings=(*run.warnings, event["text"]))
         case "ended":
@@ -63,6 +65,7 @@ def _failure(event: Record) -> Failure:
         event["process"],
         tuple(event["last_lines"]),
         event["incarnation"],
+        event.get("out_of_memory", False),
     )
 
 

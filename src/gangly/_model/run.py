@@ -46,6 +46,7 @@ class Failure(NamedTuple):
     process: str = ""  # which of the replica's: "setup", a local rank ...
     last_lines: tuple[str, ...] = ()
     incarnation: int = 0
+    out_of_memory: bool = False  # it was stopped for passing its request
 
 
 class Run(NamedTuple):

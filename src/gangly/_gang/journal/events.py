@@ -3,8 +3,9 @@
     began       pid, host, scratch              attempt     attempt
     started     REPLICA, host, gpus             spawned     REPLICA, process, pid, birth
     running     REPLICA                         port        fixed, actual, replica
-    exited      REPLICA, exit_code, process, last_lines
+    exited      REPLICA, exit_code, process, last_lines, and out_of_memory if that is why
     stopped     REPLICA, exit_code              warning     text
+    link        label, url                      engine      program, settings
     restarting  action, cause                   ended       reason, exit_code, summary, cause
 
 REPLICA is `role`, `index`, `incarnation` and `attempt`; a `cause` adds `event` and `exit_code`.

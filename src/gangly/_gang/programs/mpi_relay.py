@@ -2,6 +2,8 @@
 
     relay PREFIX                         started by mpirun; hands its identity to the rank
     rank SOCKET LOCAL_RANK LOCAL_SIZE COMMAND...    takes that identity and becomes COMMAND
+    launch LOCK COMMAND...               becomes COMMAND, which holds LOCK until it ends
+    linger LOCK                          ends when that has
 
 The relay then lives for as long as the rank, which is all that mpirun watches.
 """
@@ -9,12 +11,14 @@ The relay then lives for as long as the rank, which is all that mpirun watches.
 from __future__ import annotations
 
 import array
+import fcntl
 import json
 import os
 import signal
 import socket
 import sys
 import time
+from typing import Callable
 
 _MPI_VARIABLES = ("OMPI_", "OPAL_", "ORTE_", "PRTE_", "PMIX_", "PMI_", "MPI", "I_MPI_", "HYDRA_")
 _PATIENCE = 600
@@ -49,6 +53,10 @@ def rank(path: str, local_rank: str, local_size: str, *command: str) -> None:
     # Scripts pick a GPU by these, and each replica numbers its GPUs from 0.
     env.update(OMPI_COMM_WORLD_LOCAL_RANK=local_rank, OMPI_COMM_WORLD_LOCAL_SIZE=local_size)
     link.set_inheritable(True)
+    _become(command, env)
+
+
+def _become(command: tuple[str, ...], env: dict[str, str]) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         os.execvpe(command[0], command, env)
@@ -57,8 +65,20 @@ def rank(path: str, local_rank: str, local_size: str, *command: str) -> None:
         sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
 
 
+def launch(lock: str, *command: str) -> None:
+    held = os.open(lock + "~", os.O_CREAT | os.O_RDWR, 0o600)
+    fcntl.flock(held, fcntl.LOCK_EX)
+    os.set_inheritable(held, True)
+    os.rename(lock + "~", lock)
+    _become(command, dict(os.environ))
+
+
+def linger(lock: str) -> None:
+    while not os.path.exists(lock):
+        time.sleep(0.05)
+    fcntl.flock(os.open(lock, os.O_RDONLY), fcntl.LOCK_SH)
+
+
 if __name__ == "__main__":
-    if sys.argv[1] == "relay":
-        relay(sys.argv[2])
-    else:
-        rank(*sys.argv[2:])
+    modes: dict[str, Callable[..., None]] = {f.__name__: f for f in (relay, rank, launch, linger)}
+    modes[sys.argv[1]](*sys.argv[2:])

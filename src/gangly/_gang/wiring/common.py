@@ -11,7 +11,9 @@ from ..layout import Layout, Seat
 from ..plan import Command, GangPlan, RolePlan
 from ..rules import Word
 
-_PROGRAMS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "programs")
+PROGRAMS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "programs")
+PROGRAMS_INSIDE = "/gangly/programs"  # where a container has them
+
 _LEADERS = ("master", "main", "chief", "launcher", "head", "driver")
 
 
@@ -99,21 +101,22 @@ def threads_each(layout: Layout, seat: Seat, sharing: int, processes: int = 1) -
     return max(int(share), 1)
 
 
-def job_python(plan: GangPlan) -> str:
+def job_python(plan: GangPlan, default: str = "python") -> str:
     """The interpreter that has the job's framework: the one its command starts with, if any."""
     role = first_working_role(plan)
     command = role.command if role and role.command else ""
     first = next(iter(command.split() if isinstance(command, str) else command), "")
-    return first if re.fullmatch(r"([^$~'\"=]*/)?python[\d.]*", first) else "python"
+    return first if re.fullmatch(r"([^$~'\"=]*/)?python[\d.]*", first) else default
 
 
-def program(name: str) -> str:
-    return os.path.join(_PROGRAMS, f"{name}.py")
+def program(plan: GangPlan, name: str) -> str:
+    return os.path.join(PROGRAMS_INSIDE if plan.engine else PROGRAMS, f"{name}.py")
 
 
-def own_program(name: str, *arguments: object) -> tuple[str, ...]:
+def own_program(plan: GangPlan, name: str, *arguments: object) -> tuple[str, ...]:
     """Runs one of ours that needs only the standard library."""
-    return (sys.executable, "-I", "-S", program(name), *map(str, arguments))
+    python = job_python(plan, "python3") if plan.engine else sys.executable
+    return (python, "-I", "-S", program(plan, name), *map(str, arguments))
 
 
 def strings(**values: object) -> dict[str, str]:

@@ -51,7 +51,7 @@ def wire(layout: Layout, seat: Seat) -> list[Process]:
         env,
         head=Process(scheduler, {**env, **quiet}, name="scheduler"),
         worker=Process(worker, {**env, **quiet}, name="worker"),
-        gate=Process((python, program("await_dask"), str(expected)), env, name="join"),
+        gate=Process((python, program(plan, "await_dask"), str(expected)), env, name="join"),
     )
 
 

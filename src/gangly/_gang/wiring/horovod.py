@@ -23,9 +23,11 @@ def wire(layout: Layout, seat: Seat) -> list[Process]:
 
     processes = []
     if mine[0].rank == 0:
-        store = own_program("horovod_store", host, port)
+        store = own_program(layout.plan, "horovod_store", host, port)
         processes.append(Process(store, kind=Kind.HELPER, name="store"))
-    processes.append(Process(own_program("await_port", host, port), kind=Kind.GATE, name="join"))
+    processes.append(
+        Process(own_program(layout.plan, "await_port", host, port), kind=Kind.GATE, name="join")
+    )
     for member in mine:
         across = [other for other in everyone if other.local_rank == member.local_rank]
         env = strings(

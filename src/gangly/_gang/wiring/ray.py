@@ -31,7 +31,7 @@ def wire(layout: Layout, seat: Seat) -> list[Process]:
     works = seat in cluster.workers
     cpus = threads_each(layout, seat, len(cluster.workers)) if works else 0
     start: tuple[str, ...] = (
-        *(python, program("ray_start"), str(layout.port(_CLIENT_PORT, None))),
+        *(python, program(plan, "ray_start"), str(layout.port(_CLIENT_PORT, None))),
         *("--block", "--disable-usage-stats"),
         f"--temp-dir={layout.scratch}/{seat.rank}",  # nodes that share one race for its sockets
         f"--node-ip-address={seat.host}",
@@ -58,5 +58,5 @@ def wire(layout: Layout, seat: Seat) -> list[Process]:
         env,
         head=Process(head, env, name="head"),
         worker=Process(worker, env, name="worker"),
-        gate=Process((python, program("await_ray"), str(expected)), env, name="join"),
+        gate=Process((python, program(plan, "await_ray"), str(expected)), env, name="join"),
     )

@@ -46,7 +46,10 @@ def wire(layout: Layout, seat: Seat) -> list[Process]:
     if not tasks:
         return as_written(seat)
 
-    command = seat.role.command or (job_python(layout.plan), program("tensorflow_server"))
+    command = seat.role.command or (
+        job_python(layout.plan),
+        program(layout.plan, "tensorflow_server"),
+    )
     processes = []
     for local, task in enumerate(tasks):
         env = {

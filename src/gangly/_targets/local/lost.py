@@ -23,11 +23,14 @@ def settle(folder: str, run_id: str) -> None:
         if any(event["type"] == "ended" for event in events):
             return
         _kill_leftovers(run_id, events)
+        problems = _remove_containers(run_id, events)
         for event in events:
             if event["type"] == "began":
                 remove_scratch(event["scratch"])
         file.truncate(end)  # a record that was cut short
         writer = journal.EventWriter(folder, seq=len(events))
+        for text in problems:
+            writer.write("warning", text=text)
         writer.write(
             "ended", **ending(f"its own messages are in {os.path.join(folder, AGENT_LOG)}")
         )
@@ -37,6 +40,16 @@ def settle(folder: str, run_id: str) -> None:
 def ending(detail: str) -> journal.Record:
     summary = f"its agent was killed, or the machine restarted; {detail}"
     return {"reason": Reason.AGENT_LOST.value, "exit_code": 1, "summary": summary}
+
+
+def _remove_containers(run_id: str, events: list[journal.Record]) -> list[str]:
+    """They stop by themselves when their agent dies, but the run's network stays."""
+    used = next((event for event in events if event["type"] == "engine"), None)
+    if used is None:
+        return []
+    from gangly._gang.containers.engine import Engine
+
+    return Engine(used["program"], used["settings"]).clear(run_id)
 
 
 def _kill_leftovers(run_id: str, events: list[journal.Record]) -> None:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from gangly._gang.plan import EnginePlan
 from gangly._model.errors import GanglyError
 from gangly._model.job import Job
 
@@ -21,10 +22,11 @@ class Machine(NamedTuple):
     environ: Mapping[str, str] = {}
     exists: Callable[[str], bool] = os.path.exists
     framework_bin: str | None = None  # holds a `python` with the job's framework; PATH's has none
+    engine: Callable[[], EnginePlan | str] = lambda: "none was looked for"  # or why there is none
 
 
 def look(job: Job) -> Machine:
-    machine = Machine(_cpus(), _memory(), environ=dict(os.environ))
+    machine = Machine(_cpus(), _memory(), environ=dict(os.environ), engine=_engine)
     if job.framework:
         machine = machine._replace(framework_bin=_framework_bin(job.framework))
     if any(role.gpus for role in job.roles):
@@ -35,6 +37,13 @@ def look(job: Job) -> Machine:
         except GanglyError as error:
             return machine._replace(gpu_trouble=str(error))
     return machine
+
+
+def _engine() -> EnginePlan | str:
+    """Asked for only by a job that would use one, since an engine takes a while to answer."""
+    from gangly._targets.local.engines import find_engine
+
+    return find_engine(os.environ)
 
 
 def _cpus() -> int:

@@ -18,7 +18,7 @@ _RENDEZVOUS = re.compile(
     r"""["']?(\d{2,5})\b"""
 )
 _PORT_NAME = r"(?i:(?<![a-z])port)"
-_SSH = 22
+SSH = 22
 
 
 def on_loopback(job: Job, report: Report) -> tuple[Job, tuple[int, ...]]:
@@ -27,11 +27,32 @@ def on_loopback(job: Job, report: Report) -> tuple[Job, tuple[int, ...]]:
     for role in job.roles:
         fixed |= _rendezvous_ports(role)
     for role in job.roles:
-        fixed |= _movable(role, set(role.ports) - fixed - {_SSH}, report)
+        fixed |= _movable(role, set(role.ports) - fixed - {SSH}, report)
     for port in sorted(fixed):
         report.note("port-remapped", f"port {port} is replaced by a free one; `status` shows which")
     roles = (_move_ports(_rename_hosts(role, job, report), fixed, set()) for role in job.roles)
-    return job._replace(roles=tuple(roles)), tuple(sorted(fixed))
+    links = {label: _link_here(url, job, fixed) for label, url in job.links.items()}
+    return job._replace(roles=tuple(roles), links=links), tuple(sorted(fixed))
+
+
+def linked_ports(job: Job, role: Role) -> set[int]:
+    """Those of the role's replicas to which the job's links lead."""
+    hosts = [rf"%gang\.host\.{re.escape(role.name)}\.\d+%", rf"{re.escape(role.name)}-\d+"]
+    hosts += [host_pattern([role.hostname])] if role.hostname else []
+    found = re.findall(rf"//(?:{'|'.join(hosts)}):(\d{{1,5}})\b", "\n".join(job.links.values()))
+    return {int(port) for port in found if 0 < int(port) < 2**16}
+
+
+def _link_here(url: str, job: Job, fixed: set[int]) -> str:
+    hosts = [r"%gang\.host\.[^%]+%", "localhost", re.escape(LOOPBACK)]
+    hosts += (rf"{re.escape(role.name)}-\d+" for role in job.roles)
+    hosts += (host_pattern([role.hostname]) for role in job.roles if role.hostname)
+
+    def here(found: re.Match[str]) -> str:
+        port = f"%gang.port.{found[1]}%" if int(found[1]) in fixed else found[1]
+        return f"//{LOOPBACK}:{port}"
+
+    return re.sub(rf"//(?:{'|'.join(hosts)}):(\d{{1,5}})\b", here, url, count=1)
 
 
 def _rendezvous_ports(role: Role) -> set[int]:
@@ -93,7 +114,7 @@ def _rename_hosts(role: Role, job: Job, report: Report) -> Role:
         report.note("host-renamed", f"the host {found[0]} is {LOOPBACK} here")
         return LOOPBACK
 
-    pattern = _host_pattern(other.hostname for other in job.roles if other.hostname)
+    pattern = host_pattern(other.hostname for other in job.roles if other.hostname)
     if pattern:
         role = rewrite_role(role, lambda text: re.sub(pattern, rename, text))
     # It may name a Service or a machine of the cluster's, but it always means rank 0.
@@ -104,7 +125,7 @@ def _rename_hosts(role: Role, job: Job, report: Report) -> Role:
     return role
 
 
-def _host_pattern(templates: Iterable[str]) -> str:
+def host_pattern(templates: Iterable[str]) -> str:
     """Each name with as much of its cluster domain as is written, but not as part of a path."""
     names = []
     for template in templates:

@@ -2,7 +2,8 @@
 
 A job on the host has no file system of its own, so `/code`, a mount or a bucket cannot be made to
 appear where it expects. Instead their names are replaced, in its commands and variables, by
-placeholders, which reach a shell as text whatever the real folder is called.
+placeholders, which reach a shell as text whatever the real folder is called. In a container the
+same places are mounted, and only the names of remote storage are replaced.
 """
 
 from __future__ import annotations
@@ -23,7 +24,10 @@ _EVERY_HOST_HAS = ("/", "/tmp", "/dev/shm")
 class Places:
     """The stand-ins of one run."""
 
-    def __init__(self, base: str, storage: str, machine: Machine, report: Report) -> None:
+    def __init__(
+        self, base: str, storage: str, machine: Machine, report: Report, *, on_host: bool
+    ) -> None:
+        self._on_host = on_host
         self._base = base  # of relative paths
         self._storage = storage
         self._machine = machine
@@ -31,6 +35,19 @@ class Places:
         self._buckets: dict[str, str] = {}
         self.values: dict[str, str] = {}  # of the placeholders that were put in
         self.folders: list[str] = []  # to be made before the start
+
+    @property
+    def buckets(self) -> list[str]:
+        """The folders that stand in for remote storage."""
+        return list(self._buckets.values())
+
+    def mounted(self, job: Job, role: Role) -> list[tuple[Mount, str, str]]:
+        """Each mount of a container, with its path there and its source here."""
+        return [
+            (mount, self._at_home(mount.path).rstrip("/") or "/", self._of_mount(mount, where))
+            for mount, where in _mounts(job, role)
+            if not _is_copied(mount)
+        ]
 
     def of_role(self, job: Job, role: Role, code_folder: str) -> dict[str, str]:
         """From each path that the role knows to where it is here."""
@@ -98,13 +115,16 @@ class Places:
         return re.sub(rf"(?<![\w./~%}})*-])(?:{names})(?![\w.@-])", placeholder, text)
 
     def _announce(self, path: str, place: str) -> None:
+        if not self._on_host:
+            return
         shown = "in a folder of each replica's own" if place.startswith(ROOT) else place
         self._report.note("path-mapped", f"{path} is {shown} here, in commands and variables")
 
     def _of_mount(self, mount: Mount, where: str) -> str:
         if mount.kind in (MountKind.SCRATCH, MountKind.MEMORY):
-            return mount.path if mount.path in _EVERY_HOST_HAS else ROOT + mount.path
-        if mount.read_only:
+            is_there = self._on_host and mount.path in _EVERY_HOST_HAS
+            return mount.path if is_there else ROOT + mount.path
+        if mount.read_only and self._on_host:
             self._report.note("mount-writable", f"on the host, {mount.path} is not kept read-only")
         source = mount.source or mount.path
         if mount.kind is MountKind.CLAIM:
@@ -122,9 +142,12 @@ class Places:
         return stand_in
 
     def _absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._base, self._at_home(path)))
+
+    def _at_home(self, path: str) -> str:
         if path == "~" or path.startswith("~/"):
-            path = self._machine.environ.get("HOME", "~") + path[1:]
-        return os.path.normpath(os.path.join(self._base, path))
+            return self._machine.environ.get("HOME", "~") + path[1:]
+        return path
 
 
 def _mounts(job: Job, role: Role) -> list[tuple[Mount, str]]:

@@ -1,0 +1,30 @@
+"""Lends this host's shell, with its libraries, to an image that has none."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from typing import NamedTuple
+
+from ..plan import Volume
+
+_FOLDER = "/gangly/shell"
+
+
+class LentShell(NamedTuple):
+    argv: tuple[str, ...]
+    volumes: tuple[Volume, ...]
+
+
+def lent_shell() -> LentShell | None:
+    try:
+        listing = subprocess.run(["ldd", "/bin/sh"], capture_output=True, text=True).stdout
+    except OSError:
+        return None
+    libraries = re.findall(r"(/\S+) \(0x", listing)
+    inside = {path: f"{_FOLDER}/{os.path.basename(path)}" for path in ("/bin/sh", *libraries)}
+    loaders = [there for there in inside.values() if re.search(r"/ld(64)?[-.]", there)]
+    through = (loaders[0], "--library-path", _FOLDER) if loaders else ()
+    volumes = (Volume(there, os.path.realpath(here), True) for here, there in inside.items())
+    return LentShell((*through, inside["/bin/sh"]), tuple(volumes))

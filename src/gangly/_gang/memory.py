@@ -1,0 +1,71 @@
+"""Finds the replicas that hold more memory than they asked for, where no kernel limit does.
+
+What counts is what the kernel cannot take back: private and shared memory, swapped or not, but
+no cached file. A page that several processes map is split between them.
+"""
+
+from __future__ import annotations
+
+import time
+from typing import Callable, Dict, List, Mapping
+
+# A count reads the whole process table, so a rest many times as long follows it.
+_REST, _REST_WHILE_GROWING = 2000, 50
+_LONGEST_REST = 30.0
+
+Processes = Callable[[], Dict[int, List[int]]]  # each rank's pids
+
+
+class MemoryWatch:
+    def __init__(self, processes: Processes) -> None:
+        self._processes = processes
+        self._counted_at = self._cost = 0.0
+        self._limits: Mapping[int, int] = {}
+        self._alarm = 0  # while the machine uses less, no replica is likely to be past its limit
+
+    def past(self, limits: Mapping[int, int], now: float) -> list[int]:
+        """The ranks that are past their limits. Most calls read one small file and no more."""
+        in_use = _total("/proc/meminfo", (b"AnonPages", b"Shmem"))
+        if in_use is None:
+            return []
+        rest = _REST_WHILE_GROWING if in_use >= self._alarm or limits != self._limits else _REST
+        if now < self._counted_at + min(self._cost * rest, _LONGEST_REST):
+            return []
+        began = time.process_time()
+        processes = self._processes()
+        room = {rank: _room(limit, processes.get(rank, [])) for rank, limit in limits.items()}
+        self._counted_at, self._cost = now, time.process_time() - began
+        self._limits, self._alarm = limits, in_use + min(room.values(), default=0)
+        return [rank for rank, left in room.items() if left < 0]
+
+
+def _room(limit: int, pids: list[int]) -> int:
+    """At least this much is left."""
+    roughly = sum(map(_mapped, pids))
+    if roughly <= limit:
+        return limit - roughly
+    # Shares shift while they are read, as processes start and end, so one reading cannot convict.
+    left = limit - sum(map(_share, pids))
+    return left if left >= 0 else limit - sum(map(_share, pids))
+
+
+def _mapped(pid: int) -> int:
+    """Quick to read, but it counts a shared page in full."""
+    return _total(f"/proc/{pid}/status", (b"RssAnon", b"RssShmem", b"VmSwap")) or 0
+
+
+def _share(pid: int) -> int:
+    path = f"/proc/{pid}/smaps_rollup"
+    share = _total(path, (b"Pss_Anon", b"Pss_Shmem", b"SwapPss"))
+    return (_total(path, (b"Pss", b"SwapPss")) or 0) if share is None else share  # Linux before 5.3
+
+
+def _total(path: str, names: tuple[bytes, ...]) -> int | None:
+    """In bytes, from a file of `Name: N kB` lines. None unless it has them all."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            text = file.read(16384)
+    except OSError:
+        return None
+    found = [text.partition(b"\n%b:" % name)[2].split(None, 1)[:1] for name in names]
+    return sum(int(words[0]) for words in found) * 1024 if all(found) else None

@@ -1,0 +1,65 @@
+"""Real frameworks across containers, in an empty image into which the host's are mounted."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.frameworks.training import assert_same_training, model_of
+from tests.support import REPOSITORY
+from tests.support.lab import environment
+from tests.support.podman import HOLLOW, host_software
+
+pytestmark = [pytest.mark.lab, pytest.mark.framework, pytest.mark.timeout(400)]
+
+
+def options_for(gangly, name, example=None):
+    if gangly.lab.uid:
+        pytest.skip("the frameworks' environments are in root's home folder")
+    folder = environment(name)
+    if example:
+        shutil.copytree(REPOSITORY / "examples" / example, gangly.folder, dirs_exist_ok=True)
+    mounts = [word for mount in host_software(folder) for word in ("--mount", mount)]
+    return ["--image", HOLLOW, "--env", f"PATH={folder}:/usr/bin", *mounts]
+
+
+def test_pytorch_trains_as_one_process_would(gangly):
+    options = options_for(gangly, "torch", "pytorch")
+    alone = model_of(gangly, "job.yaml", *options, "--set", "roles.worker.replicas=1")
+    volcano = ("volcano.yaml", "--rehearse", "--code", ".", "--set", "outputs=[model.json]")
+    assert_same_training(model_of(gangly, *volcano, *options), alone, 3)
+    assert gangly.status()["replicas"][2]["host"] == "ddp-volcano-worker-1.ddp-volcano"
+
+
+RANK = """
+    import os, socket
+    from mpi4py import MPI
+    world = MPI.COMM_WORLD
+    print(world.rank, socket.gethostname(), os.environ["GANGLY_INDEX"], world.allreduce(1))
+"""
+
+
+def test_each_replica_is_an_mpi_rank(gangly):
+    gangly.write("rank.py", RANK)
+    options = (*options_for(gangly, "science"), "--code", ".", "--framework", "mpi", "-n", 2)
+    printed = gangly("run", *options, "--", "python", "rank.py").stdout.splitlines()
+    assert sorted(printed) == [f"[worker-{n}] {n} worker-{n} {n} 2" for n in range(2)]
+
+
+def test_a_volcano_jobs_mpirun_starts_ranks_in_its_workers_with_no_sshd(gangly):
+    def task(name, replicas, script, **more):
+        container = {"name": name, "image": HOLLOW, "command": ["sh", "-c", script]}
+        pod = {"restartPolicy": "Never", "containers": [container]}
+        return {"name": name, "replicas": replicas, "template": {"spec": pod}, **more}
+
+    done = [{"event": "TaskCompleted", "action": "CompleteJob"}]
+    tasks = [
+        task("master", 1, "mpiexec --host $MPI_HOST -np 2 python rank.py", policies=done),
+        task("worker", 2, "mkdir -p /var/run/sshd; /usr/sbin/sshd -D"),
+    ]
+    job = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "mpi"}}
+    job["spec"] = {"plugins": {"mpi": []}, "tasks": tasks}
+    gangly.write("rank.py", RANK)
+    options = (*options_for(gangly, "science"), "--code", ".")
+    printed = gangly("run", gangly.write("job.json", json.dumps(job)), *options).stdout
+    assert sorted(printed.splitlines()) == [f"[master-0] {n} mpi-worker-{n} {n} 2" for n in (0, 1)]
