@@ -1,0 +1,56 @@
+"""A `Job` as the manifests of a Kubernetes kind, which run without gangly. Nothing here does I/O.
+
+A writer in `kinds/` has the framework's wiring written out (`frameworks/`), deals the replicas
+into pod templates (`groups`, `pod`), and spells the rules as well as its controller allows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gangly._formats.kubernetes.writing import leftovers
+from gangly._formats.kubernetes.writing.changes import Change, InexpressibleError
+from gangly._formats.kubernetes.writing.draft import Draft, Object
+from gangly._formats.kubernetes.writing.groups import Group
+from gangly._formats.kubernetes.writing.kinds import job, jobset, mpijob, pytorchjob, tfjob, volcano
+from gangly._formats.kubernetes.writing.values import settle_values
+from gangly._formats.kubernetes.writing.verifying import compare_rules, read_back
+from gangly._model.errors import JobError
+from gangly._model.finding import Level
+from gangly._model.job import Job
+
+__all__ = ["KINDS", "Change", "Written", "write"]
+
+KINDS: dict[str, tuple[str, Callable[[Draft], tuple[Object, Sequence[Group]]]]] = {
+    "volcano": ("Volcano Job", volcano.write),
+    "pytorchjob": ("PyTorchJob", pytorchjob.write),
+    "tfjob": ("TFJob", tfjob.write),
+    "mpijob": ("MPIJob", mpijob.write),
+    "jobset": ("JobSet", jobset.write),
+    "job": ("Job", job.write),
+}
+
+
+class Written(NamedTuple):
+    manifests: tuple[Object, ...]  # the job, then the objects that it needs
+    changes: tuple[Change, ...]
+    # Each pod template's name, to the role and index of the replica that each of its pods is.
+    seats: dict[str, list[tuple[str, int]]]
+
+
+def write(source: Job, kind: str) -> Written:
+    """Raises `JobError` if no manifest of `kind` would be the same job."""
+    title, write_kind = KINDS[kind]
+    draft = Draft(source, title)
+    draft.beside += leftovers.config_maps(draft)
+    try:
+        settle_values(draft)
+        leftovers.share_sections(draft)
+        manifest, groups = write_kind(draft)
+        compare_rules(draft, groups, read_back(draft, manifest))
+    except InexpressibleError as error:
+        place = (Level.ERROR, "inexpressible", error.path)
+        raise JobError([source.origin.finding(*place, error.message, error.remedy)]) from None
+    seats = {group.name.lower(): group.seats() for group in groups}
+    return Written((manifest, *draft.beside), tuple(dict.fromkeys(draft.changes)), seats)
