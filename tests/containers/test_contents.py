@@ -25,6 +25,11 @@ def test_it_has_the_images_variables_and_the_jobs_but_not_the_submitters(gangly)
     ]
 
 
+def test_a_variable_need_not_have_a_name_that_a_shell_knows(gangly):
+    job = {"image": NO_SHELL, "env": {"log.level": "5"}}
+    assert "log.level=5" in gangly.printed(["/bin/busybox", "env"], **job)
+
+
 def test_with_no_command_the_entry_point_runs_even_with_no_shell(gangly):
     roles = {
         "plain": {},

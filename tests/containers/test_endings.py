@@ -2,19 +2,22 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
 from tests.support.podman import BUSYBOX
-from tests.support.waiting import until
+from tests.support.waiting import alive, until
 
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(300)]
 
 GREEDY = "dd if=/dev/zero of=/dev/null bs=200M count=100000"
 
 
-def started(gangly, command, replicas=1, **job):
-    run = gangly.detached(gangly.job(command, worker={"replicas": replicas}, **job))
+def started(gangly, command, replicas=1, sidecars=(), **job):
+    worker = {"replicas": replicas, "sidecars": sidecars}
+    run = gangly.detached(gangly.job(command, worker=worker, **job))
     until(lambda: sum(line.endswith("up") for line in gangly.lines()) == replicas)
     return run
 
@@ -67,7 +70,9 @@ def test_cpu_is_limited_or_the_user_is_told(gangly):
 
 
 def test_nothing_outlives_an_agent_that_was_killed(gangly):
-    run = started(gangly, "echo up; exec sleep 600", replicas=2)
+    sidecars = [{"name": "side", "image": BUSYBOX, "command": "echo beside; sleep 600"}]
+    run = started(gangly, "echo up; exec sleep 600", replicas=2, sidecars=sidecars)
+    until(lambda: len(gangly.lines()) == 4)
     os.kill(gangly.events(run)[0]["pid"], signal.SIGKILL)
     until(lambda: not gangly.lab.engine("ps", "--quiet"))  # with no help from any command
     gangly.env.pop("DOCKER_HOST", None)  # as in another terminal
@@ -89,6 +94,21 @@ def test_an_image_that_cannot_be_pulled_is_named_with_the_cause(gangly):
     assert "could not pull it" in result.stderr
     assert "connection refused" in result.stderr
     assert gangly.status()["reason"] == "image_missing"
+
+
+def test_a_run_can_be_cancelled_while_its_image_is_pulled(gangly):
+    silent = "import socket; s = socket.create_server(('127.0.0.1', 5000)); print(flush=True); "
+    silent += "held = s.accept(); print(flush=True); input()"
+    argv = [*gangly.lab.prefix(), sys.executable, "-c", silent]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as registry:
+        registry.stdout.readline()
+        run = gangly.detached(gangly.job("true", image="127.0.0.1:5000/slow:1"))
+        registry.stdout.readline()
+        assert gangly.status()["state"] == "pending"
+        gangly("cancel", run)
+        gangly("wait", run, code=130)
+        registry.communicate(b"\n")
+    assert not [e for e in gangly.events(run) if e["type"] == "spawned" and alive(e["pid"])]
 
 
 def test_an_image_with_nothing_to_run_is_refused(gangly):

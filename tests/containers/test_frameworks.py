@@ -14,8 +14,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.framework, pytest.mark.timeout(400)]
 
 
 def options_for(gangly, name, example=None):
-    if gangly.lab.uid:
-        pytest.skip("the frameworks' environments are in root's home folder")
     folder = environment(name)
     if example:
         shutil.copytree(REPOSITORY / "examples" / example, gangly.folder, dirs_exist_ok=True)

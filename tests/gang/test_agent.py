@@ -198,6 +198,51 @@ class TestPreparation:
         assert "cannot prepare worker-0" in agent.events("exited")[0]["last_lines"][0]
 
 
+class TestMemory:
+    LIMIT = 100 * 2**20
+
+    def python(self, program, **more):
+        return role(command=(sys.executable, "-c", program), memory=self.LIMIT, **more)
+
+    @pytest.mark.parametrize(
+        "growth",
+        [
+            "held = b'x' * (150 << 20)",
+            "os.fork(); os.fork(); held = b'x' * (40 << 20)",
+            "held = mmap.mmap(-1, 150 << 20); [held.write(b'x' * 2**20) for _ in range(150)]",
+        ],
+        ids=["alone", "together", "shared"],
+    )
+    def test_a_replica_past_its_request_is_killed_and_blamed(self, agent, growth):
+        deaf = "import mmap, os, signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN)"
+        greedy = self.python(f"{deaf}; {growth}; time.sleep(600)")
+        ending = agent.run(role("peer", command=FOREVER, memory=self.LIMIT), greedy, grace=600)
+        [exited] = agent.events("exited")
+        assert (exited["role"], exited["exit_code"], exited["out_of_memory"]) == (
+            "worker",
+            137,
+            True,
+        )
+        assert ending["summary"] == "worker-0 was stopped for using more memory than it asked for"
+
+    def test_shared_pages_count_once_and_a_mapped_file_not_at_all(self, agent):
+        sharing = (
+            "import mmap, os, time; held = b'x' * (60 << 20)\n"
+            "file = open('data', 'w+b'); file.truncate(60 << 20)\n"
+            "data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ); data.find(b'x')\n"
+            "os.fork(); os.fork(); os.write(os.open('ready', os.O_CREAT | os.O_WRONLY), b'1')\n"
+            "time.sleep(600)"
+        )
+        # The count that finds this one has weighed the other too.
+        late = self.python(
+            "import os, time\nwhile not os.path.exists('ready'): time.sleep(0.01)\n"
+            "held = b'x' * (150 << 20); time.sleep(600)",
+            name="late",
+        )
+        agent.run(self.python(sharing), late)
+        assert [event["role"] for event in agent.events("exited")] == ["late"]
+
+
 class TestKeeping:
     def test_outputs_are_kept_when_the_run_fails_and_missing_ones_are_named(self, agent):
         command = "mkdir -p out/deep; touch a.pt b.pt c.txt out/deep/d; exit 1"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gangly._gang import plan as plans
-from gangly._gang.plan import CompanionPlan, GangPlan, SyncPlan
+from gangly._gang.plan import CompanionPlan, ContainerPlan, EnginePlan, GangPlan, SyncPlan, Volume
 from gangly._gang.rules import Action, Event, GangRules, Policy, Restart, RoleRules
 from tests.gang.plans import role
 
@@ -17,6 +17,14 @@ def test_a_plan_comes_back_from_json_as_it_was():
     assert again == plan
     assert again.roles[0].rules.restart is Restart.ALWAYS
     assert again.rules.policies[0].events[0] is Event.ANY
+
+
+def test_so_does_one_for_containers():
+    container = ContainerPlan("image", (("a.b", "a"),), (Volume("/in", "/out", True),), (80,))
+    plan = GangPlan("id", (role(container=container),), engine=EnginePlan("podman", "/bin/podman"))
+    again = plans.loads(plans.dumps(plan))
+    assert again == plan
+    assert (again.roles[0].container.volumes[0].source, again.engine.kind) == ("/out", "podman")
 
 
 def test_a_plan_of_another_version_is_refused():

@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support import REPOSITORY, missing
+from tests.support.lab import LAB
 from tests.support.waiting import until
 
 BUSYBOX = "localhost/busybox:1"
@@ -140,8 +141,9 @@ class Lab:
         until(answers)
 
     def _share_python(self):
-        """The interpreter or the checkout may lie in a home folder, which only its owner enters."""
-        wanted = {Path(path).resolve() for path in (sys.base_prefix, sys.prefix, REPOSITORY)}
+        """Python, the checkout or a framework may lie in a home folder, which only its owner enters."""
+        needed = filter(os.path.exists, (sys.base_prefix, sys.prefix, REPOSITORY, LAB))
+        wanted = {Path(path).resolve() for path in needed}
         closed = {p for path in wanted for p in path.parents if not p.stat().st_mode & 1}
         for number, folder in enumerate(sorted(closed)):
             aside = self.folder / f"aside-{number}"

@@ -10,7 +10,7 @@ import time
 from typing import Callable, Dict, List, Mapping
 
 # A count reads the whole process table, so a rest many times as long follows it.
-_REST, _REST_WHILE_GROWING = 2000, 50
+_REST, _REST_WHILE_GROWING = 5000, 100
 _LONGEST_REST = 30.0
 
 Processes = Callable[[], Dict[int, List[int]]]  # each rank's pids

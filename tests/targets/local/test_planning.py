@@ -162,6 +162,12 @@ def test_peers_host_names_become_loopback(word, here):
     assert Planned({"command": ["x", word], "hostname": "j-w-{index}.j"}).process.argv[1] == here
 
 
+def test_links_follow_their_ports_to_loopback():
+    links = {"own": "http://%gang.host.worker.0%:6006/x", "other": "https://example.org:6006"}
+    gang = Planned({"command": "board --port 6006", "ports": [6006]}, links=links).gang
+    assert gang.links == {**links, "own": "http://127.0.0.1:%gang.port.6006%/x"}
+
+
 def test_no_sshd_is_started_on_the_host():
     roles = {
         "master": {"command": ["sh", "-c", "mkdir -p /var/run/sshd; /usr/sbin/sshd; mpiexec x"]},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import posixpath
 from typing import Any, Iterable, Mapping
@@ -114,6 +115,12 @@ def _furnish(box: Box, scratch: str) -> None:
     for volume in box.volumes:
         if volume.source.startswith(box.seat.root + os.sep) and not os.path.lexists(volume.source):
             os.makedirs(volume.source)
+    # Or the engine would make these on the host, as root.
+    for folder in (box.workdir, *(posixpath.dirname(volume.path) for volume in box.volumes)):
+        around = box.volume_of(folder)
+        if around and not around.read_only:
+            with contextlib.suppress(OSError):
+                os.makedirs(box.outside(folder), exist_ok=True)
     if box.plan.remote_shell:
         os.makedirs(os.path.join(scratch, "peers", box.seat.name), exist_ok=True)
         path = box.outside(f"{scripts.BIN}/ssh")

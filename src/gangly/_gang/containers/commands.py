@@ -99,10 +99,13 @@ def holder_command(box: Box, image: str, shell: Sequence[str]) -> list[str]:
 def exec_command(box: Box, shell: Sequence[str], spawn: Spawn, options: Iterable[str]) -> list[str]:
     """`shell` is the container's best, which also starts the command."""
     start = scripts.START_WITH_PEERS if box.plan.remote_shell else scripts.START
+    # Any shell but bash would drop a variable such as `log.level`.
+    is_safe = shell[-1].endswith("bash") or all(name.isidentifier() for name in spawn.env)
+    starter = (*shell, "-c", start, "gangly") if is_safe else ()
     return [
         *(box.engine.program, "exec", f"--user={box.engine.user}", *options),
         *(f"--workdir={posixpath.normpath(spawn.workdir)}", box.name),
-        *(*shell, "-c", start, "gangly", *_with_shell(spawn.argv, shell)),
+        *(*starter, *_with_shell(spawn.argv, shell)),
     ]
 
 

@@ -90,7 +90,7 @@ class Fleet:
             for cabin in new.values():
                 self._retire(cabin)
         cannot = f"{self._engine.name} could not start its container"
-        return {rank: f"{cannot}: {why}" for rank, why in failed.items()}
+        return {rank: f"{cannot}:\n{why}" for rank, why in failed.items()}
 
     def adapt(self, rank: int, spawn: Spawn) -> Spawn:
         return self._cabins[rank].adapt(spawn, self._plan.secrets)
