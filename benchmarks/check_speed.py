@@ -88,14 +88,10 @@ def main() -> None:
         print(json.dumps(results, indent=2))
     else:
         lines = statistics.mean(text.count("\n") for text in texts)
-        print(
-            f"{os.cpu_count()} cores, Python {platform.python_version()}, {lines:.0f} lines a file\n"
-        )
+        print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {lines:.0f}-line files")
         for size, programs in results.items():
             for name, took in programs.items():
-                print(
-                    f"{size:5} files  {name:19}{took['wall']:6.2f} s   {took['cpu']:6.2f} s of CPU"
-                )
+                print(f"{size:5} files  {name:19}{took['wall']:6.2f} s {took['cpu']:6.2f} s CPU")
     sys.exit(any(results[size]["gangly check"][args.clock] > GOAL * size for size in SIZES))
 
 

@@ -72,5 +72,5 @@ def test_an_ads_file_needs_no_tools_or_credentials_and_leaves_no_trace(gangly, s
     path = gangly.write("ads.yaml", (shared / "corpus/jobs/ads-18.yaml").read_text())
     script = gangly.write("train.py", "")
     assert gangly.json("check", path)[0]["dialect"] == "ads"
-    assert gangly("run", path, "--dry-run").stdout
+    assert gangly("run", path, "--rehearse", "--dry-run").stdout
     assert sorted(gangly.folder.iterdir()) == [path, script]

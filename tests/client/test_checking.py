@@ -8,7 +8,7 @@ import yaml
 
 from gangly._client import fixing
 from gangly._client.checking import check
-from tests.formats.samples import JOB, OWN, SAMPLES, TFJOB, VOLCANO
+from tests.formats.samples import ADS, JOB, OWN, SAMPLES, TFJOB, VOLCANO
 
 SLIPPED = VOLCANO.replace("minAvailable: 3", "minAvailable:3")
 NOT_JOBS = {
@@ -83,6 +83,8 @@ def test_jobs_are_found_in_json_and_lists(folder):
         json.dumps(yaml.safe_load(JOB))[:-9],
         VOLCANO.replace("kind: Job", "knd: Job"),
         TFJOB.replace("TFJob", "TFJbo"),
+        JOB.replace("Job", "Jbo"),
+        ADS.replace("distributed", "distribted"),
         TFJOB.replace("TFJob", "PyTorhcJob"),
         (JOB + "# caf\u00e9").encode("latin-1"),
         (OWN + "# caf\u00e9").encode("latin-1"),
@@ -113,6 +115,12 @@ def test_what_gangly_cannot_judge_is_noted_unless_it_was_named(folder):
         "ray.yaml": ["error:unsupported-kind"],
         "chart/templates/job.yaml": ["error:unrendered-template"],
     }
+
+
+def test_a_queue_named_beside_its_jobs_is_no_fault(folder):
+    folder({"job.yaml": JOB, "queue.yaml": "kind: Queue\n---\nkind: Service\n"})
+    assert report("job.yaml", "queue.yaml")["queue.yaml"] == ["note:no-job"]
+    assert report("queue.yaml") == {"queue.yaml": ["error:no-job"]}
 
 
 def test_checking_nothing_is_no_success(folder):

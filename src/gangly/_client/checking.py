@@ -12,6 +12,7 @@ from gangly._model.finding import Finding, Level
 from gangly._model.job import Job
 
 _OUR_KINDS = ("tfjob", "pytorchjob", "mpijob", "jobset")
+_ONLY_COMPANIONS = r"kind (?:(?:\w*Queue|PodGroup|ConfigMap|Secret|Service|Namespace),? )+is not"
 
 
 class Checked(NamedTuple):
@@ -35,6 +36,8 @@ def check(*paths: str | os.PathLike[str], fix: bool = False) -> list[Checked]:
     named = set(names)
     files = list(job_files(names))
     checked = [each for file in files for each in _check_file(file, file in named, fix)]
+    if any(each.job for each in checked):  # `jobs/*` names their queues and services too
+        checked = [each._replace(findings=tuple(map(_excused, each.findings))) for each in checked]
     for folder in (name for name in dict.fromkeys(names) if name != "-" and os.path.isdir(name)):
         if next(job_files([folder]), None) is None:
             remedy = "gangly looks at .yaml, .yml, .json, .sh and .txt files. Name others singly."
@@ -72,6 +75,12 @@ def _told(finding: Finding, is_named: bool) -> Finding:
         return finding._replace(remedy="Name a job file, or a folder of them, that you may read.")
     if finding.code == "unsupported-kind" and not is_named and not _is_misspelt(finding.message):
         return finding._replace(level=Level.NOTE)  # a RayJob in the folder is no fault
+    return finding
+
+
+def _excused(finding: Finding) -> Finding:
+    if finding.code == "no-job" and re.search(_ONLY_COMPANIONS, finding.message):
+        return finding._replace(level=Level.NOTE, remedy="")
     return finding
 
 

@@ -19,6 +19,10 @@ _NOT_THE_USERS = ("node_modules", "site-packages", "__pycache__")
 _KIND = r"kind\W{1,6}(?i:(?!cronjob)\w{0,20}job|jobset|distributed)(?![\w.-])"
 _API = r"apiVersion\W{1,6}(?:batch\.volcano\.sh|jobset\.x-k8s\.io)/"
 _IS_JOB = rf"(?m)^(?:{_KIND}|{_API}|[^\S\n]{{1,4}}\w{{1,10}}ReplicaSpecs:)"
+_HAS_ITS_SHAPE = (  # whatever became of its `kind`
+    r"(?m)^apiVersion: batch/v1\n(?:.*\n){0,50}?  template:"
+    r"|^  infrastructure:\n(?:.*\n){0,50}?  cluster:"
+)
 _MAY_BE_JOB = rf"\b{_KIND}|launch_cmd\W?:|\bframework\W?:"
 _ROLES = r"""(?m)(?:^[^\S\n]{0,4}|[{,] ?)["']?roles?["']?\s?:"""
 _OF_A_ROLE = r"""\b(?:comm?and|launch_cmd|gpus|args)["']?\s?:|(?m:^framework\s?:)"""
@@ -79,7 +83,7 @@ def _holds_job(path: str) -> bool:
         return True
     if is_script:
         return bool(re.search(_JOB_SCRIPT, text) and re.search(r"(?i)submarine|_launch_cmd", text))
-    if re.search(_IS_JOB, text):
+    if re.search(_IS_JOB, text) or re.search(_HAS_ITS_SHAPE, text):
         return True
     has_roles = bool(re.search(_ROLES, text) and re.search(_OF_A_ROLE, text))
     return (has_roles or bool(re.search(_MAY_BE_JOB, text))) and _reads_as_job(text, has_roles)

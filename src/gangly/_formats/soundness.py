@@ -29,6 +29,10 @@ def is_dns_label(name: str) -> bool:
 
 
 def as_dns_label(name: str) -> str:
+    if not name.isascii():
+        import unicodedata
+
+        name = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:63].strip("-") or "worker"
 
 

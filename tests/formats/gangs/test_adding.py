@@ -135,6 +135,14 @@ def test_roles_that_share_a_template_get_groups_of_their_own():
     assert names == ["ps", "worker"]
 
 
+def test_labels_without_their_spaces_are_not_lost():
+    text = JOB.replace("train\n", "train\n  labels:\n    a:b\n    c:d\n", 1)
+    labels = yaml.safe_load(stamped(text, "kueue", queue="q")[0])["metadata"]["labels"]
+    assert labels == {"a": "b", "c": "d", "kueue.x-k8s.io/queue-name": "q"}
+    new, said = stamped(JOB.replace("train\n", "train\n  labels: a:b\n", 1), "kueue")
+    assert (new, said["missing-space"].level) == (None, "error")
+
+
 def test_each_job_of_a_file_is_its_own_application():
     new, _ = stamped(f"{JOB}---\nkind: Service # kept\n---\n{JOB}", "yunikorn", "run")
     first, _, second = yaml.safe_load_all(new)

@@ -19,11 +19,11 @@ _SECTIONS = {"runPolicy": "under `spec.runPolicy`."}  # whose fields are read in
 class Repair(NamedTuple):
     said: str
     splices: tuple[Splice, ...]
-    revives: bool = False  # a key that was ignored, so the job does change
+    revives: bool = False  # a word that was not understood, so the job does change
 
 
 def _unquote(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
-    if not re.fullmatch(r"0|-?[1-9][0-9]*", place.raw):
+    if not re.fullmatch(r"0|-?[1-9][0-9]*|true|false", place.raw):
         return None
     return _rewrite(place, layout, place.raw)
 
@@ -39,8 +39,12 @@ def _enlist(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
 
 
 def _space(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
-    """A lone `cpu:1` on a line of its own."""
-    return None if " " in place.raw else _rewrite(place, layout, place.raw.replace(":", ": ", 1))
+    """Where a whole mapping is written `cpu:1`, which YAML takes for text."""
+    if place.node is None:
+        return None
+    start, end, _ = _at_anchor(place.node, "", layout)
+    new = re.sub(r"(?m)^([^:\n]*):", r"\1: ", layout.text[start:end])
+    return Repair(f"in {place.path}, a space now follows each colon", (Splice(start, end, new),))
 
 
 def _recase(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
@@ -52,9 +56,10 @@ def _recase(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
 
 def _revive(finding: Finding, place: Cursor, layout: Layout) -> Repair | None:
     meant = re.fullmatch(r"Did you mean `(.+)`\?", finding.remedy)
-    if not (meant and place.parent) or meant[1] in place.parent.entries:
+    is_key = finding.code == "unknown-key"
+    if not meant or (is_key and place.parent and meant[1] in place.parent.entries):
         return None
-    repair = _respell(place.key, meant[1], layout)
+    repair = _respell(place.key if is_key else place.node, meant[1], layout)
     return repair and repair._replace(revives=True)
 
 
@@ -125,10 +130,12 @@ def _indented(lines: str, depth: int) -> str:
 
 
 REPAIRS: dict[str, Callable[[Finding, Cursor, Layout], Repair | None]] = {
+    "bad-value": _revive,
     "duplicate-key": _drop_repeat,
     "misplaced-key": _move,
     "missing-space": _space,
     "not-a-list": _enlist,
+    "quoted-flag": _unquote,
     "quoted-number": _unquote,
     "unknown-key": _revive,
     "unquoted-text": _quote,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gangly._formats.dialects import detect
@@ -38,8 +38,10 @@ class _Draft(NamedTuple):
     faults: Counter[tuple[Level, str]]
 
 
-def fix(data: bytes, context: Context) -> tuple[bytes, tuple[Finding, ...]]:
-    """The repaired file, and a note of each change with the code of what it mends."""
+def fix(
+    data: bytes, context: Context, codes: Collection[str] = REPAIRS.keys()
+) -> tuple[bytes, tuple[Finding, ...]]:
+    """The file with its syntax and these `codes` repaired, and a note of each change."""
     readings = read(data, context)
     dialects = {reading.dialect for reading in readings}
     if dialects <= {None, "submarine-command"}:  # what a script does is not ours to judge
@@ -48,7 +50,7 @@ def fix(data: bytes, context: Context) -> tuple[bytes, tuple[Finding, ...]]:
     text = parse_repaired(decode(data), report).text
     changes = [_change(f, _OF_SYNTAX[f.code]) for f in report.findings if f.code in _OF_SYNTAX]
     fixer = _Fixer(text, context)
-    while mended := fixer.round():
+    while mended := fixer.round(codes):
         changes += mended
     text = fixer.draft.text
     if any(change.code == "markdown-fence" for change in changes):
@@ -63,9 +65,10 @@ class _Fixer:
         self._budget = _BUDGET
         self.draft = self._read(text)
 
-    def round(self) -> list[Finding]:
+    def round(self, codes: Collection[str]) -> list[Finding]:
         """Applies as many repairs as hold together. Others may hold once those are made."""
-        proposals = dict(_proposals(self.draft.text, self._context))
+        every = _proposals(self.draft.text, self._context)
+        proposals = {finding: repair for finding, repair in every if finding.code in codes}
         before, kept = self.draft, []
         revivals = [finding for finding, repair in proposals.items() if repair.revives]
         waiting = [revivals, [f for f, repair in proposals.items() if not repair.revives]]

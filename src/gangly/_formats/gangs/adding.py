@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gangly._formats.files import read
+from gangly._formats.fixing import fix
 from gangly._formats.gangs.gang import Gang
 from gangly._formats.gangs.manifests import Object, made, objects_in, templates_of, text_at
 from gangly._formats.gangs.stamping import STAMPS
-from gangly._formats.reading import Context, in_order
+from gangly._formats.reading import Context, Reading, in_order
 from gangly._formats.soundness import as_dns_label, is_dns_label
 from gangly._formats.text.decode import decode
 from gangly._formats.text.editing import keeps_comments, rewritten
@@ -39,6 +40,10 @@ def add(data: bytes, context: Context, wishes: Wishes) -> tuple[str | None, tupl
     if refusals := [*_bad_wishes(wishes), *_errors(found), *_without_pods(jobs)]:
         return None, in_order(refusals)
 
+    if _tight_colons(readings):  # left as text, a mapping would be overwritten
+        data, _ = fix(data, context, ["missing-space"])
+        if left := _tight_colons(read(data, context)):
+            return None, tuple(finding._replace(level=Level.ERROR) for finding in left)
     report = Report(context.file)
     parsed = parse_repaired(decode(data), report)
     as_json = _json_of(parsed.text)
@@ -64,6 +69,10 @@ def add(data: bytes, context: Context, wishes: Wishes) -> tuple[str | None, tupl
     lasting = {finding.code for finding in after if finding.level is Level.WARNING}
     lasting.discard("fixed-application-id")
     return text, in_order([*said, *(finding for finding in found if finding.code in lasting)])
+
+
+def _tight_colons(readings: Sequence[Reading]) -> list[Finding]:
+    return [f for reading in readings for f in reading.findings if f.code == "missing-space"]
 
 
 def _errors(findings: Sequence[Finding]) -> list[Finding]:
