@@ -141,7 +141,7 @@ class Lab:
         until(answers)
 
     def _share_python(self):
-        """Python, the checkout or a framework may lie in a home folder, which only its owner enters."""
+        """Python, the checkout or a framework may lie in a folder that others cannot enter."""
         needed = filter(os.path.exists, (sys.base_prefix, sys.prefix, REPOSITORY, LAB))
         wanted = {Path(path).resolve() for path in needed}
         closed = {p for path in wanted for p in path.parents if not p.stat().st_mode & 1}
