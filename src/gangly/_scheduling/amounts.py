@@ -9,7 +9,7 @@ from gangly._model.quantities import format_cpu, format_memory
 from gangly._model.queue import Capability, Pool, Resources
 
 Amount = tuple[float, float, float]  # as `Resources`, but it may be negative, infinite or a part
-GPUS, CPU, MEMORY = KINDS = range(3)
+GPUS, CPU, MEMORY = KINDS = 0, 1, 2
 NOTHING: Amount = (0, 0, 0)
 ROUNDING = 1e-6  # ten times 0.1 cores must fit in one
 
@@ -23,11 +23,13 @@ def minus(a: Amount, b: Amount) -> Amount:
 
 
 def least(a: Amount, b: Amount) -> Amount:
-    return min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2])
+    (a0, a1, a2), (b0, b1, b2) = a, b  # several times quicker than `min`
+    return a0 if a0 < b0 else b0, a1 if a1 < b1 else b1, a2 if a2 < b2 else b2
 
 
 def most(a: Amount, b: Amount) -> Amount:
-    return max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2])
+    (a0, a1, a2), (b0, b1, b2) = a, b
+    return a0 if a0 > b0 else b0, a1 if a1 > b1 else b1, a2 if a2 > b2 else b2
 
 
 def total(amounts: Iterable[Amount]) -> Amount:
@@ -38,7 +40,11 @@ def total(amounts: Iterable[Amount]) -> Amount:
 
 def lacking(needs: Amount, room: Amount) -> list[int]:
     """The kinds that do not fit. What is not asked for fits even where the room is overdrawn."""
-    return [kind for kind in KINDS if needs[kind] and needs[kind] > room[kind] + ROUNDING]
+    kinds = []
+    for kind in KINDS:
+        if needs[kind] and needs[kind] > room[kind] + ROUNDING:
+            kinds.append(kind)
+    return kinds
 
 
 def size(pool: Pool) -> Amount:

@@ -55,7 +55,7 @@ class Books:
             if run.queue is None and not any(run is other for other in shares.borrowed)
         )
         self._victims: dict[int, Run] = {}
-        self._evictable = Stock()
+        self._evictable: dict[str | None, Stock] = {}  # what they hold, by queue
 
     def release(self, runs: Iterable[Run]) -> Stock:
         """What the end of these runs would free."""
@@ -67,22 +67,29 @@ class Books:
     def serve(self, standing: Standing) -> None:
         """Turns to the claims of one standing."""
         gone = {id(run) for run, _ in self.evictions}
-        surplus = set(map(id, self._shares.evictable(Standing.DESERVED)))
-        # Victims of choice: beyond their queue's share, then small, then with least work to lose.
+        overdrawn = {run.queue for run in self._shares.evictable(Standing.DESERVED)}
+        # Victims of choice: from a queue beyond its share, then small, then with little to lose.
         runs = sorted(
             self._shares.evictable(standing),
-            key=lambda run: (id(run) not in surplus, run.holds[0], -run.started),
+            key=lambda run: (run.queue not in overdrawn, run.holds[0], -run.started),
         )
         self._victims = {id(r): r for r in runs if not r.claim.leaving and id(r) not in gone}
-        self._evictable = self.release(self._victims.values())
+        self._evictable = {
+            name: self.release(run for run in self._victims.values() if run.queue == name)
+            for name in self.held
+        }
 
-    def obtainable(self) -> Stock:
-        """What a claim of the present standing could have soon, evictions included."""
-        return self.free.plus(self.coming).plus(self._evictable)
+    def obtainable(self, queue: Queue) -> Stock:
+        """What a claim of the present standing could have soon, by evictions from other queues."""
+        stock = self.free.plus(self.coming)
+        for name, evictable in self._evictable.items() if self._victims else ():
+            stock = stock if name == queue.name else stock.plus(evictable)
+        return stock
 
-    def staying(self) -> list[Run]:
+    def staying(self, queue: Queue) -> list[Run]:
         """The runs that hold the rest."""
-        gone = {id(run) for run, _ in self.evictions}.union(self._victims)
+        gone = {id(run) for run, _ in self.evictions}
+        gone.update(key for key, run in self._victims.items() if run.queue != queue.name)
         return [run for run in self.runs if not run.claim.leaving and id(run) not in gone]
 
     def capability_left(self, queue: Queue) -> Amount:
@@ -152,11 +159,12 @@ class Books:
         gains = (
             (run, ((run.mask & useful).bit_count(), run.holds[1], run.holds[2]))
             for run in self._victims.values()
+            if run.queue != claim.queue
         )
         for run in fewest(gains, shortage):
             del self._victims[id(run)]
             self.evictions.append((run, claim))
-            self._evictable = self._evictable.minus(self.release([run]))
+            self._evictable[run.queue] = self._evictable[run.queue].minus(self.release([run]))
             self.coming = self.coming.plus(self.release([run]))
 
     def _enter(self, claim: Claim, mask: int) -> Run:

@@ -43,7 +43,8 @@ class Run(NamedTuple):
 
 def rank(claim: Claim) -> tuple[int, float, str]:
     """The order of one user's claims in one queue."""
-    return -claim.priority, claim.submitted if claim.submitted > -inf else inf, claim.run_id
+    submitted = claim.submitted
+    return -claim.priority, submitted if submitted > -inf else inf, claim.run_id  # NaN goes last
 
 
 class Census:
@@ -63,6 +64,7 @@ class Census:
         self.runs: list[Run] = []  # oldest first
         self.contested = 0  # GPUs that two claims name, which the end of one does not free
         self.waiting: dict[tuple[str, str], list[Claim]] = {}  # by queue and user, in rank
+        self.wanted = dict.fromkeys(self.queues, amounts.NOTHING)  # by those, in each queue
         self.weightless: list[Claim] = []  # waiting claims that ask for nothing
 
         running, lines = [], defaultdict(list)
@@ -86,9 +88,10 @@ class Census:
     def visible(self, claim: Claim) -> int:
         """The GPUs that a claim could be given."""
         allowed = claim.allowed_gpus
-        if allowed not in self._visible:
-            self._visible[allowed] = self.mask(allowed or ()) & self.usable
-        return self._visible[allowed]
+        mask = self._visible.get(allowed)
+        if mask is None:
+            mask = self._visible[allowed] = self.mask(allowed or ()) & self.usable
+        return mask
 
     def sought(self) -> int:
         """The GPUs that some waiting claim is confined to, which others should take last."""
@@ -126,8 +129,9 @@ class Census:
         """Leaves out what could not start even on an empty machine: it must not hold others up."""
         most_gpus, most_cpu, most_memory = self.reach[name]
         most_cpu += ROUNDING
-        line = []
-        for claim in sorted(claims, key=rank):
+        line, all_gpus, all_cpu, all_memory = [], 0, 0.0, 0
+        claims.sort(key=rank)
+        for claim in claims:
             gpus, cpu, memory = claim.needs
             if not (0 <= gpus <= most_gpus and 0 <= cpu <= most_cpu and 0 <= memory <= most_memory):
                 continue
@@ -135,8 +139,10 @@ class Census:
                 self.weightless.append(claim)
             elif claim.allowed_gpus is None or not gpus or gpus <= self.visible(claim).bit_count():
                 line.append(claim)
+                all_gpus, all_cpu, all_memory = all_gpus + gpus, all_cpu + cpu, all_memory + memory
         if line:
             self.waiting[name, user] = line
+            self.wanted[name] = amounts.plus(self.wanted[name], (all_gpus, all_cpu, all_memory))
 
 
 def _distinct(claims: list[Claim]) -> list[Claim]:

@@ -15,6 +15,7 @@ from gangly._scheduling.census import Census, rank
 from gangly._scheduling.shares import weight
 
 STARVING_SECONDS = 3 * 86_400  # after this long at the front of its lane, a claim leads the line
+_LONGEST_BELIEVED_SECONDS = 365 * 86_400
 
 
 class Lane:
@@ -36,7 +37,7 @@ class Lane:
         for claim in self._past:
             if claim.started is not None and claim.started > since and rank(claim) < front:
                 since = claim.started
-        self.since = min(since, now)
+        self.since = since if now - _LONGEST_BELIEVED_SECONDS < since < now else now
 
 
 class Line:

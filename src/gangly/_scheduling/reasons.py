@@ -10,6 +10,7 @@ from gangly._model.queue import Claim, Eviction, Queue, Reason
 from gangly._scheduling import amounts
 from gangly._scheduling.admission import refusal
 from gangly._scheduling.amounts import GPUS, Amount, figure, lacking, spell
+from gangly._scheduling.books import Stock
 from gangly._scheduling.census import Run, identity
 from gangly._scheduling.line import Line
 from gangly._scheduling.rounds import Rounds
@@ -23,8 +24,12 @@ class Reasons:
         self._reservations = list(rounds.reservations.values())
         self._leaving = [run.claim for run in self._census.runs if run.claim.leaving]
         self._leaving += [eviction.victim for eviction in evictions]
-        self._promised = {identity(run.claim) for run in self._books.promised}
-        self._going = {identity(run.claim) for run in self._books.runs} - self._promised
+        self._promised = {identity(run.claim): run.claim for run in self._books.promised}
+        self._holders = [r for r in self._books.runs if identity(r.claim) not in self._promised]
+        self._going = {identity(run.claim) for run in self._holders}
+        whole = Stock(self._census.usable, *self._census.size[1:])
+        self._idle = whole.minus(self._books.release(self._holders))
+        self._idle = self._idle.minus(Stock(self._census.contested))
         self._going.update(map(identity, self._census.weightless))
         self._places: dict[tuple[str, str], int] = {}
         line = Line(self._census, ended)
@@ -87,9 +92,9 @@ class Reasons:
     def _held(self, claim: Claim) -> Reason | None:
         census = self._census
         visible = census.visible(claim)
-        free = self._books.free.amount(visible)
+        free = self._idle.amount(visible)
         for kind in lacking(claim.needs, free):
-            runs = self._books.runs
+            runs = self._holders
             whole = f"this machine's {figure(kind, amounts.size(census.pool))}"
             if kind == GPUS:
                 runs = [run for run in runs if run.mask & visible]
@@ -113,17 +118,25 @@ class Reasons:
                 f"needs {spell(kind, claim.needs)}, with {figure(kind, left)} free beyond what is "
                 f"guaranteed to {names}"
             )
-            return _with_holders("guaranteed-to-others", message, kind, self._books.runs)
+            return _with_holders("guaranteed-to-others", message, kind, self._holders)
         return None
 
     def _reserved(self, claim: Claim) -> Reason:
         """It fits, so it was held back."""
-        ahead = [r for r in self._reservations if identity(r.claim) != identity(claim)]
-        ahead = [r for r in ahead if r.wide or r.claim.queue == claim.queue]
-        if not ahead:
-            return Reason("reserved", "would fit, but what is free is kept for a run ahead of it")
-        first = max(ahead, key=lambda r: bool(lacking(claim.needs, r.slack(claim.queue))))
-        other = first.claim
+        ahead = [
+            reservation
+            for reservation in self._reservations
+            if identity(reservation.claim) != identity(claim)
+            and (reservation.wide or reservation.claim.queue == claim.queue)
+        ]
+        free = self._books.free.amount(self._census.visible(claim))
+        if self._promised and (not ahead or lacking(claim.needs, free)):
+            other, window = next(iter(self._promised.values())), 0.0
+        elif ahead:
+            first = max(ahead, key=lambda r: bool(lacking(claim.needs, r.slack(claim.queue))))
+            other, window = first.claim, first.window
+        else:
+            return Reason("reserved", "would fit, and waits for the runs ahead of it to start")
         needs = " and ".join(
             spell(kind, other.needs) for kind in amounts.KINDS if other.needs[kind]
         )
@@ -131,8 +144,8 @@ class Reasons:
             f"would fit, but could delay {_printable(other.run_id)} of {_printable(other.user)}, "
             f"which is ahead of it and needs {needs}"
         )
-        if first.window >= 60:
-            limit = format_duration(first.window // 60 * 60)
+        if window >= 60:
+            limit = format_duration(window // 60 * 60)
             message += f"; a run with a time limit under {limit} may go first"
         return Reason("reserved", message, (other,))
 

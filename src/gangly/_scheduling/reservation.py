@@ -26,7 +26,7 @@ def is_due(books: Books, queue: Queue, claim: Claim, since: float) -> bool:
         return False
     # It is due sooner if the runs that it first waited for have gone, and others took their place.
     room = _Room(books, queue, claim)
-    for run in books.staying():
+    for run in books.staying(queue):
         if (run.started if run.settled else census.now) > since:
             room.gain(run)
     return room.is_enough()
@@ -40,7 +40,7 @@ class Reservation:
     ) -> None:
         self.claim, self.standing = claim, standing
         self.wide = wide  # it holds back other queues too
-        now, runs = books.census.now, books.staying()
+        now, runs = books.census.now, books.staying(queue)
         room = _Room(books, queue, claim)
         self.window: float = 0  # seconds until the claim is sure to start, if that is known
         for end, _, run in sorted((run.end(now), index, run) for index, run in enumerate(runs)):
@@ -87,7 +87,7 @@ class _Room:
     def __init__(self, books: Books, queue: Queue, claim: Claim) -> None:
         self._books, self._queue, self._needs = books, queue, claim.needs
         self.visible = books.census.visible(claim)
-        self.stock = books.obtainable()
+        self.stock = books.obtainable(queue)
         self.capability = books.capability_left(queue)
         self.unguaranteed = books.unguaranteed_left(queue)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gangly._model.queue import Claim, Queue
 from gangly._scheduling import amounts
-from gangly._scheduling.amounts import ROUNDING, lacking
+from gangly._scheduling.amounts import ROUNDING, Amount, lacking
 from gangly._scheduling.books import Books
 from gangly._scheduling.census import Census
 from gangly._scheduling.line import Lane, Line
@@ -42,10 +42,12 @@ class Rounds:
         if own and own.claim is front:  # made in an earlier round, which it had no place in
             del self.reservations[queue.name]
             self._openings.clear()
-        if front and not self._opening(queue, standing).admits(front):
-            self._consider_reserving(queue, front, lane.since, standing)
         opening = self._opening(queue, standing)
-        lane.cursor = opening.first_admitted(lane.claims, lane.cursor)
+        if not (front and opening.admits(front)):
+            if front:
+                self._consider_reserving(queue, front, lane.since, standing)
+                opening = self._opening(queue, standing)
+            lane.cursor = opening.first_admitted(lane.claims, lane.cursor)
         if lane.cursor == len(lane.claims):
             return
         claim = lane.claims[lane.cursor]
@@ -94,7 +96,7 @@ class _Opening:
 
     def __init__(self, rounds: Rounds, queue: Queue, standing: Standing) -> None:
         books = rounds.books
-        self._census, self._stock = rounds.census, books.obtainable()
+        self._census, self._stock = rounds.census, books.obtainable(queue)
         self._shares, self._queue, self._standing = rounds.shares, queue, standing
         self._use = rounds.line.use[queue.name]
         self.reservations = [
@@ -132,17 +134,23 @@ class _Opening:
 
     def first_admitted(self, claims: list[Claim], start: int) -> int:
         """As a search with `admits`, but quick to pass over thousands of claims."""
-        room, lasting_room = (
-            amounts.plus(amounts.most(amount, amounts.NOTHING), (ROUNDING,) * 3)
-            for amount in (self._room, self._lasting_room)
-        )
+        room, lasting_room = _bound(self._room), _bound(self._lasting_room)
+        # A guarantee covers only the claims that ask for some of what is guaranteed.
+        guaranteed = self._standing is Standing.GUARANTEED
+        for_gpus, for_cpu, for_memory = self._queue.guarantee
         window, refused = self._window, set()
         for index in range(start, len(claims)):
             claim = claims[index]
+            gpus, cpu, memory = claim.needs
+            if gpus > room[0] and claim.started is None:
+                continue
+            if guaranteed and not (
+                (gpus and for_gpus) or (cpu and for_cpu) or (memory and for_memory)
+            ):
+                continue
             if claim.started is None:
                 brief = window and (claim.time_limit or inf) <= window
                 most_gpus, most_cpu, most_memory = room if brief else lasting_room
-                gpus, cpu, memory = claim.needs
                 if gpus > most_gpus or cpu > most_cpu or memory > most_memory:
                     continue
                 shape = claim.needs, claim.allowed_gpus, brief and claim.time_limit
@@ -152,3 +160,8 @@ class _Opening:
             if self.admits(claim):
                 return index
         return len(claims)
+
+
+def _bound(room: Amount) -> Amount:
+    gpus, cpu, memory = amounts.most(room, amounts.NOTHING)
+    return gpus + ROUNDING, cpu + ROUNDING, memory + ROUNDING

@@ -9,7 +9,7 @@ from math import inf
 from gangly._model.queue import Queue
 from gangly._scheduling import amounts
 from gangly._scheduling.amounts import KINDS, NOTHING, Amount
-from gangly._scheduling.census import Census, Run
+from gangly._scheduling.census import SETTLING_SECONDS, Census, Run
 
 
 class Standing(IntEnum):
@@ -68,7 +68,7 @@ class Shares:
         lenient = {name: queue for name, queue in self._census.queues.items() if queue.reclaimable}
         covered = dict.fromkeys(lenient, NOTHING)
         beyond = []
-        for run in self._census.runs if lenient else ():
+        for run in _by_seniority(self._census.runs) if lenient else ():
             if queue := lenient.get(run.claim.queue):
                 if run.queue and self.covers(queue, standing, covered[queue.name], run.holds):
                     covered[queue.name] = amounts.plus(covered[queue.name], run.holds)
@@ -83,19 +83,27 @@ class Shares:
         It follows from what runs and waits together, so neither a start nor an eviction moves it.
         """
         census = self._census
-        wants: dict[str | None, list[Amount]] = {name: [] for name in (None, *census.queues)}
+        held: dict[str | None, list[Amount]] = {name: [] for name in (None, *census.queues)}
         for run in census.runs:
-            wants[run.queue].append(run.holds)
-        for (name, _), line in census.waiting.items():
-            wants[name] += [claim.needs for claim in line]
+            held[run.queue].append(run.holds)
         demand = {
-            name: amounts.least(amounts.total(wants[name]), most)
+            name: amounts.least(amounts.total([census.wanted[name], *held[name]]), most)
             for name, most in census.reach.items()
         }
-        supply = amounts.minus(census.size, amounts.total(wants[None]))
+        supply = amounts.minus(census.size, amounts.total(held[None]))
         queues = [census.queues[name] for name in sorted(census.queues)]
         gpus, cpu, memory = (_divide(kind, supply[kind], queues, demand) for kind in KINDS)
         return {name: (gpus[name], cpu[name], memory[name]) for name in census.queues}
+
+
+def _by_seniority(runs: list[Run]) -> list[Run]:
+    """Of runs that started together the largest leads, whichever runner was quicker."""
+    moment, keys = -inf, {}
+    for run in runs:
+        if run.started >= moment + SETTLING_SECONDS:
+            moment = run.started
+        keys[id(run)] = -moment, run.holds
+    return sorted(runs, key=lambda run: keys[id(run)], reverse=True)
 
 
 def weight(queue: Queue) -> float:
