@@ -74,6 +74,6 @@ def _seen_from(job: Job, folder: str) -> Job:
         return holder._replace(mounts=tuple(mounts))
 
     keys = ("code", "checkpoint_dir", "input_path", "saved_model_path")
-    paths = {key: moved(path) for key in keys if (path := getattr(job, key))}
+    paths: dict[str, Any] = {key: moved(path) for key in keys if (path := getattr(job, key))}
     job = with_mounts(job._replace(roles=tuple(map(with_mounts, job.roles)), **paths))
     return job._replace(sync=job.sync and job.sync._replace(to=job.sync.to and moved(job.sync.to)))

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from gangly._formats.kubernetes.writing import leftovers
 from gangly._formats.kubernetes.writing.changes import Change, InexpressibleError
-from gangly._formats.kubernetes.writing.draft import Draft, Object
+from gangly._formats.kubernetes.writing.draft import Draft, Object, objects
 from gangly._formats.kubernetes.writing.groups import Group
 from gangly._formats.kubernetes.writing.kinds import job, jobset, mpijob, pytorchjob, tfjob, volcano
+from gangly._formats.kubernetes.writing.shapes import check_sections
 from gangly._formats.kubernetes.writing.values import settle_values
 from gangly._formats.kubernetes.writing.verifying import compare_rules, read_back
 from gangly._model.errors import JobError
@@ -43,8 +44,9 @@ def write(source: Job, kind: str) -> Written:
     """Raises `JobError` if no manifest of `kind` would be the same job."""
     title, write_kind = KINDS[kind]
     draft = Draft(source, title)
-    draft.beside += leftovers.config_maps(draft)
     try:
+        check_sections(source)
+        draft.beside += objects(draft.section.get("config_maps"))
         settle_values(draft)
         leftovers.share_sections(draft)
         manifest, groups = write_kind(draft)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -70,7 +71,7 @@ def section_of(holder: Job | Role, *keys: str) -> Object:
     return dict(found) if isinstance(found, Mapping) else {}
 
 
-def with_part(role: Role, key: str, value: Object) -> Role:
+def with_part(role: Role, key: str, value: Any) -> Role:
     """`role` with another `key` in its `kubernetes` section."""
     return role._replace(sections={**role.sections, "kubernetes": section_of(role) | {key: value}})
 
@@ -79,6 +80,15 @@ def objects(data: Any) -> list[Object]:
     """Copies of the mappings in a list."""
     items = data if isinstance(data, list | tuple) else ()
     return [dict(each) for each in items if isinstance(each, Mapping)]
+
+
+def marks_in(section: Object) -> Object:
+    """Its labels and annotations, whose values Kubernetes takes only as text."""
+    return {
+        key: {name: v if isinstance(v, str) else json.dumps(v) for name, v in section[key].items()}
+        for key in ("labels", "annotations")
+        if section.get(key)
+    }
 
 
 def is_pod(role: Role) -> bool:

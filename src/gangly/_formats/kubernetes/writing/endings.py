@@ -12,6 +12,7 @@ from gangly._gang.rules import Action, Event, Policy, Restart
 from gangly._model.job import Job, Role
 
 EXIT_CODES = range(1, 256)
+WITHOUT_LIMIT = 2**31 - 1  # for a controller that needs a number
 RESTARTING = {
     Action.RESTART_GANG: "every replica restarts",
     Action.RESTART_ROLE: "the role restarts",
@@ -30,6 +31,7 @@ class Success(NamedTuple):
 
     needed: int
     among: frozenset[Seat]
+    at_once: bool = True  # or only when the rest of them have failed
 
 
 def seats_of(roles: Sequence[Role]) -> frozenset[Seat]:
@@ -70,7 +72,8 @@ def successes(job: Job) -> list[Success]:
         least = (
             r.replicas if r.rules.min_available is None else r.rules.min_available for r in work
         )
-        ways.append(Success(min(job.rules.min_available or sum(least), len(everyone)), everyone))
+        needed = min(job.rules.min_available or sum(least), len(everyone))
+        ways.append(Success(needed, everyone, at_once=needed == len(everyone)))
     ways = list(dict.fromkeys(ways))
     return [way for way in ways if not any(way != other and implies(way, other) for other in ways)]
 
@@ -93,7 +96,7 @@ def _told(way: Success) -> str:
     if len(way.among) == 1:
         return "{} {}".format(*next(iter(way.among)))
     share = "all" if way.needed == len(way.among) else f"{way.needed} of the"
-    return f"{share} {len(way.among)} replicas of {roles}"
+    return f"{share} {len(way.among)} replicas of {roles}" + " once all end" * (not way.at_once)
 
 
 def restart_limit(job: Job, role: Role) -> int | None:
@@ -101,7 +104,7 @@ def restart_limit(job: Job, role: Role) -> int | None:
     limits = [job.rules.failure_limit]
     if policy_for(job, role, Event.ROLE_FAILED).action is not Action.IGNORE:
         limits.append(role.rules.failure_limit)
-    return min(filter(None, limits), default=None)
+    return min((limit for limit in limits if limit and limit < WITHOUT_LIMIT), default=None)
 
 
 def after_failure(job: Job, role: Role) -> str:
@@ -109,9 +112,7 @@ def after_failure(job: Job, role: Role) -> str:
     for code in EXIT_CODES:
         codes.setdefault(_after_exit(job, role, code), []).append(code)
     *special, usual = sorted(codes, key=lambda outcome: len(codes[outcome]))
-    text = usual + "".join(f" (after exit code {_spans(codes[each])}, {each})" for each in special)
-    is_endless = role.rules.restart is Restart.ALWAYS and not role.service
-    return text + (", as it does after a success" if is_endless else "")
+    return usual + "".join(f" (after exit code {_spans(codes[each])}, {each})" for each in special)
 
 
 def _after_exit(job: Job, role: Role, code: int) -> str:

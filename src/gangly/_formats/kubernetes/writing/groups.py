@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gangly._formats.kubernetes.writing.changes import InexpressibleError
-from gangly._formats.kubernetes.writing.draft import Draft, section_of
+from gangly._formats.kubernetes.writing.draft import Draft, section_of, with_part
 from gangly._model.job import Role
 
 _MUST_AGREE = ("image", "args", "init", "sidecars")
@@ -88,6 +88,8 @@ def shared_role(draft: Draft, roles: Sequence[Role]) -> Role:
     largest = {key: max((getattr(r, key) for r in roles), key=_amount) for key in _LARGEST_WINS}
     ports = tuple(dict.fromkeys(port for role in roles for port in role.ports))
     shared: Role = main._replace(ports=ports, **largest)
+    if gpu := section_of(max(roles, key=lambda role: role.gpus)).get("gpu_resource"):
+        shared = with_part(shared, "gpu_resource", gpu)
     for role in roles:
         _require_agreement(draft, role, main)
         sharing = f"the roles share a pod template, which has that of {main.name}"
@@ -100,6 +102,12 @@ def shared_role(draft: Draft, roles: Sequence[Role]) -> Role:
         for key in (key for key in _LARGEST_WINS if getattr(role, key) != largest[key]):
             message = "the roles share a pod template, which asks for the most that any did"
             draft.lost("field-lost", f"roles.{role.name}.{key}", message)
+            if section_of(role, "container", "resources", "limits").get(key):
+                draft.lost(
+                    "field-lost", f"roles.{role.name}.kubernetes.container.resources", message
+                )
+        if role.gpus and section_of(role).get("gpu_resource") != gpu:
+            draft.lost("field-lost", f"roles.{role.name}.kubernetes.gpu_resource", sharing)
     return shared
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from gangly._formats.kubernetes.assembly import KUEUE_QUEUE
 from gangly._formats.kubernetes.manifest import without_empty
 from gangly._formats.kubernetes.writing.changes import InexpressibleError
-from gangly._formats.kubernetes.writing.draft import Draft, Object, objects, section_of, with_part
+from gangly._formats.kubernetes.writing.draft import Draft, Object, marks_in, section_of, with_part
 from gangly._model.job import Job, Role
 
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
@@ -103,18 +103,13 @@ def _paths(path: str, value: Any) -> list[str]:
 
 
 def manifest(draft: Draft, api_version: str, kind: str, spec: Object) -> Object:
-    marks = {key: draft.section.get(key) for key in ("labels", "annotations")}
-    metadata = draft.metadata() | without_empty(marks)
+    metadata = draft.metadata() | marks_in(draft.section)
     return {
         "apiVersion": api_version,
         "kind": kind,
         "metadata": metadata,
         "spec": without_empty(spec),
     }
-
-
-def config_maps(draft: Draft) -> list[Object]:
-    return objects(draft.section.get("config_maps"))
 
 
 def is_in_kueue(draft: Draft) -> bool:

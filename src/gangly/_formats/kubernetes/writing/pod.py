@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gangly._formats.kubernetes.manifest import without_empty
-from gangly._formats.kubernetes.writing.draft import Draft, Object, objects, section_of
+from gangly._formats.kubernetes.writing.draft import Draft, Object, marks_in, objects, section_of
 from gangly._formats.kubernetes.writing.facts import Facts
 from gangly._formats.kubernetes.writing.groups import Group, as_it_is
 from gangly._formats.kubernetes.writing.program import Controller, ProgramWriter
@@ -46,7 +46,7 @@ def pod_template(
         "containers": [writer.main(), *beside],
         "volumes": writer.volumes.declared,
     }
-    metadata = without_empty({key: section_of(role, key) for key in ("labels", "annotations")})
+    metadata = marks_in(section_of(role))
     return without_empty({"metadata": metadata, "spec": without_empty(spec)})
 
 
@@ -66,7 +66,9 @@ class _Containers:
         role, wiring = self._group.role, self._draft.wiring
         if self._main.get("name", self._name) != self._name:
             message = f"a {self._draft.kind} needs it to be {self._name}"
-            self._draft.changed("renamed", f"{self._path}.kubernetes.container.name", message)
+            for member in self._group.members:
+                path = f"roles.{member.role.name}.kubernetes.container.name"
+                self._draft.changed("renamed", path, message)
         ports = objects(self._main.get("ports"))
         declared = [each.get("containerPort") for each in ports]
         rest = self._main | {
@@ -85,14 +87,14 @@ class _Containers:
         """The init containers, sidecars that end with the pod among them, and the rest."""
         role = self._group.role
         written = {each.get("name"): each for each in inits + others}
-        containers = {}
+        containers = dict(written)  # one that the role does not name is complete as it is
         for companion in role.init + role.sidecars:
             rest, pick = written.get(companion.name), _alone(companion)
             if rest is None:
                 rest = self._like_main(companion)
                 pick = pick if companion.name == STEP else _within_role(companion)
             containers[companion.name] = self._container(pick, rest, companion)
-        later = [name for each in others if (name := each.get("name")) in containers]
+        later = [each.get("name") for each in others]
         order = [each.get("name") for each in inits]
         first = sorted(
             (name for name in containers if name not in later),
@@ -147,7 +149,7 @@ class _Containers:
             reference = source.get("resourceFieldRef", {})
             if reference and reference.get("containerName") == self._main.get("name", ""):
                 source["resourceFieldRef"] = {**reference, "containerName": self._name}
-            kept[name] = variable | {"valueFrom": source}
+            kept[name] = variable | ({"valueFrom": source} if source else {})
         return kept
 
     def _secrets(self) -> dict[str, Object]:

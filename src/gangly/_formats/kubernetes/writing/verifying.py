@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from gangly._formats.dialects import detect
 from gangly._formats.kubernetes.writing import endings
 from gangly._formats.kubernetes.writing.changes import InexpressibleError
-from gangly._formats.kubernetes.writing.draft import Draft, Object
-from gangly._formats.kubernetes.writing.endings import Success
+from gangly._formats.kubernetes.writing.draft import Draft, Object, objects, section_of
 from gangly._formats.kubernetes.writing.groups import Group
 from gangly._formats.reading import Context, Source, conclude
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.nodes import from_data
 from gangly._formats.text.report import Report
-from gangly._gang.rules import Action, Event
+from gangly._gang.rules import Action, Event, Restart
 from gangly._model.finding import Level
 from gangly._model.job import Job, Origin, Role
 
@@ -52,13 +51,14 @@ def compare_rules(draft: Draft, groups: Sequence[Group], written: Job) -> None:
             if size:
                 _compare_failure(draft, role, written, roles[group.name.lower()])
                 _compare_order(draft, role, roles[group.name.lower()])
+                _compare_pod_name(draft, role, roles[group.name.lower()])
 
 
 def _compare_success(draft: Draft, groups: Sequence[Group], written: Job) -> None:
     seats = {group.name.lower(): group.seats() for group in groups}
     before = endings.successes(draft.job)
     now = [
-        Success(way.needed, frozenset(seats[role][index] for role, index in way.among))
+        way._replace(among=frozenset(seats[role][index] for role, index in way.among))
         for way in endings.successes(written)
     ]
     if set(before) != set(now):
@@ -75,6 +75,9 @@ def _compare_failure(draft: Draft, role: Role, written: Job, became: Role) -> No
     before, now = endings.after_failure(job, role), endings.after_failure(written, became)
     if before != now:
         draft.lost("failure-rule", f"{path}.restart", f"after a failure {now}; it was: {before}")
+    if role.rules.restart is Restart.ALWAYS is not became.rules.restart and not role.service:
+        message = f"a replica of {role.name} that succeeds is done, and no longer restarts"
+        draft.lost("success-rule", "policies", message)
     for event, happening in _OTHER_EVENTS.items():
         old, new = endings.policy_for(job, role, event), endings.policy_for(written, became, event)
         before, now = endings.after_policy(job, old), endings.after_policy(written, new)
@@ -82,6 +85,14 @@ def _compare_failure(draft: Draft, role: Role, written: Job, became: Role) -> No
         if is_written and (before != now or not new.events):
             message = f"nothing says any more that when a replica {happening}, {before}"
             draft.lost("failure-rule", f"{path}.policies", message)
+
+
+def _compare_pod_name(draft: Draft, role: Role, became: Role) -> None:
+    for variable in objects(section_of(role, "container").get("env")):
+        name = str(variable.get("name"))
+        if "'metadata.name'" in repr(variable) and role.env.get(name) != became.env.get(name):
+            message = f"it is the pod's name, which a {draft.kind} makes in its own way"
+            draft.changed("renamed", f"roles.{role.name}.env.{name}", message)
 
 
 def _compare_order(draft: Draft, role: Role, became: Role) -> None:

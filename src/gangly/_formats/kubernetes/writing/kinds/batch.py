@@ -17,7 +17,6 @@ CONTROLLER = Controller(
     labels=("batch.kubernetes.io/", "job-name"),
     env={"JOB_COMPLETION_INDEX": str(INDEX)},
 )
-WITHOUT_LIMIT = 2**31 - 1
 
 
 def restart_policy(role: Role) -> str:
@@ -43,7 +42,7 @@ def job_spec(job: Job, role: Role, pods: int, jobs: int, *, restarts: int = 0) -
             {"backoffLimitPerIndex": 0} if ignored and pods > 1 else {"backoffLimit": restarts}
         )
     else:
-        limit = endings.restart_limit(job, role) or WITHOUT_LIMIT
+        limit = endings.restart_limit(job, role) or endings.WITHOUT_LIMIT
         backoff = {"backoffLimit": limit - (rules.restart is Restart.REPLACE)}
     return without_empty(
         {
@@ -75,16 +74,7 @@ def success_policy(job: Job, group: Group) -> Object | None:
     """For a job that succeeds before all of the group's pods have."""
     way = endings.successes(job)[0]
     indexes = [n for n, seat in enumerate(group.seats()) if seat in way.among]
-    ends_early = (
-        job.rules.min_success is not None
-        or len(indexes) < group.replicas
-        or (
-            way.needed == 1
-            and group.role.rules.min_available is None
-            and not job.rules.min_available
-        )
-    )
-    if not indexes or not ends_early or way.needed >= group.replicas:
+    if not indexes or not way.at_once or way.needed >= group.replicas:
         return None
     rule: Object = {"succeededCount": way.needed} if way.needed < len(indexes) else {}
     if len(indexes) < group.replicas:

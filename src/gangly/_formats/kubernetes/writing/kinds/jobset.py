@@ -75,9 +75,7 @@ def _jobs(draft: Draft, role: Role) -> int:
         for each in roles
     )
     way = endings.successes(draft.job)[0]
-    any_will_do = way == endings.Success(1, endings.seats_of([role])) and endings.has_decider(
-        draft.job
-    )
+    any_will_do = way == endings.Success(1, endings.seats_of([role]))
     keeps_index = "JOB_COMPLETION_INDEX" in role.env
     is_spread = (lacks_shell and draft.job.framework in ("pytorch", "jax")) or any_will_do
     return role.replicas if is_spread and not keeps_index else min(role.replicas, 1)
@@ -154,14 +152,18 @@ def _failure_policy(job: Job, own: Object) -> Object:
         ends = policy.action in (Action.FAIL, Action.ABORT, Action.IGNORE)
         if ends or (job.rules.failure_limit and not is_never):
             rules.append(role.name)
-    fatal = [{"action": "FailJobSet", "targetReplicatedJobs": rules}] if rules else None
+    fatal = (
+        [{"name": "final", "action": "FailJobSet", "targetReplicatedJobs": rules}]
+        if rules
+        else None
+    )
     return without_empty({"maxRestarts": job.rules.restarts or None, "rules": fatal, **own})
 
 
 def _success_policy(job: Job) -> Object | None:
     ways = endings.successes(job)
     targets = [r.name for r in job.roles if any((r.name, 0) in way.among for way in ways)]
-    needs_one = ways[0].needed == 1 < len(ways[0].among) and endings.has_decider(job)
+    needs_one = ways[0].needed == 1 < len(ways[0].among) and ways[0].at_once
     if len(ways) > 1 or needs_one:
         return {"operator": "Any", "targetReplicatedJobs": targets}
     is_partial = len(targets) < sum(role.replicas > 0 for role in job.roles)

@@ -60,9 +60,9 @@ def _min_success(job: Job) -> int | None:
         roles = [role for role in job.roles if any(name == role.name for name, _ in way.among)]
         is_served = job.framework in ("dask", "ray")  # so no other replica ever ends
         if way.needed == 1 and roles[0].replicas > 1 and (is_served or len(way.among) > 1):
-            return 1 if endings.has_decider(job) else None
+            return 1 if way.at_once else None
         is_partial = len(roles) < sum(role.replicas > 0 for role in job.roles)
-        if len(roles) > 1 and (is_partial or _min_available(job) < way.needed):
+        if way.at_once and len(roles) > 1 and (is_partial or _min_available(job) < way.needed):
             return way.needed
     return None
 
@@ -94,7 +94,9 @@ def task_rules(job: Job, role: Role) -> Object:
             "minAvailable": rules.min_available,
             "maxRetry": None if retries == DEFAULT_MAX_RETRY else retries,
             "dependsOn": without_empty(waits),
-            "partitionPolicy": partitions if size and role.replicas % size == 0 else None,
+            "partitionPolicy": partitions
+            if size and role.replicas and role.replicas % size == 0
+            else None,
             "policies": _policies(policies),
         }
     )

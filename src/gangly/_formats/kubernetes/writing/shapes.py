@@ -1,0 +1,71 @@
+"""Checks what the writers look into of a `kubernetes` section, which our own format leaves free."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from gangly._formats.kubernetes.writing.changes import InexpressibleError
+from gangly._model.job import Job
+from gangly._model.quantities import parse_cpu, parse_memory
+
+# A mapping's shape gives those of some keys, a list's that of its items, and a function reads it.
+_NAMED = {"name": str}
+_AMOUNTS = {"cpu": parse_cpu, "memory": parse_memory}
+_CONTAINER = {
+    "name": str,
+    "env": [{**_NAMED, "valueFrom": {"fieldRef": {}, "resourceFieldRef": {}}}],
+    "ports": [{}],
+    "volumeMounts": [_NAMED],
+    "resources": {"requests": _AMOUNTS, "limits": _AMOUNTS},
+}
+_SECTION = {
+    **dict.fromkeys(("namespace", "scheduler", "priority_class", "gpu_resource"), str),
+    "labels": {},
+    "annotations": {},
+    "config_maps": [{"metadata": _NAMED}],
+    "container": _CONTAINER,
+    "pod": {"containers": [_CONTAINER], "initContainers": [_CONTAINER], "volumes": [_NAMED]},
+    "volcano": {"plugins": {}, "volumes": [{}]},
+    "kubeflow": {"runPolicy": {"schedulingPolicy": {"minAvailable": int}}, "elasticPolicy": {}},
+    "jobset": {
+        "replicas": int,
+        "network": {},
+        "failurePolicy": {},
+        "volumeClaimPolicies": [{"templates": [{"metadata": _NAMED}]}],
+    },
+    "job": {},
+}
+_NOUNS = {str: "text", int: "a whole number"}
+
+
+def check_sections(job: Job) -> None:
+    _check(job.sections.get("kubernetes"), _SECTION, "kubernetes", is_optional=True)
+    for role in job.roles:
+        path = f"roles.{role.name}.kubernetes"
+        _check(role.sections.get("kubernetes"), _SECTION, path, is_optional=True)
+
+
+def _check(value: Any, shape: Any, path: str, is_optional: bool = False) -> None:
+    if value is None and is_optional:
+        return
+    if isinstance(shape, dict):
+        _require(isinstance(value, Mapping), path, "a mapping")
+        for key in (key for key in shape if key in value):
+            _check(value[key], shape[key], f"{path}.{key}")
+    elif isinstance(shape, list):
+        _require(isinstance(value, list | tuple), path, "a list")
+        for number, item in enumerate(value):
+            _check(item, shape[0], f"{path}.{number}")
+    elif shape in _NOUNS:
+        _require(isinstance(value, shape), path, _NOUNS[shape])
+    else:
+        try:
+            shape(str(value))
+        except ValueError:
+            _require(False, path, "an amount")
+
+
+def _require(holds: bool, path: str, noun: str) -> None:
+    if not holds:
+        raise InexpressibleError(path, f"{path} is not {noun}", "Write it as Kubernetes has it.")
