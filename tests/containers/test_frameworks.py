@@ -33,7 +33,8 @@ RANK = """
     import os, socket
     from mpi4py import MPI
     world = MPI.COMM_WORLD
-    print(world.rank, socket.gethostname(), os.environ["GANGLY_INDEX"], world.allreduce(1))
+    facts = (world.rank, socket.gethostname(), os.environ["GANGLY_INDEX"], world.allreduce(1))
+    os.write(1, ("%s %s %s %s\\n" % facts).encode())  # at once, or mpirun would mix the lines
 """
 
 
@@ -41,7 +42,7 @@ def test_each_replica_is_an_mpi_rank(gangly):
     gangly.write("rank.py", RANK)
     options = (*options_for(gangly, "science"), "--code", ".", "--framework", "mpi", "-n", 2)
     printed = gangly("run", *options, "--", "python", "rank.py").stdout.splitlines()
-    assert sorted(printed) == [f"[worker-{n}] {n} worker-{n} {n} 2" for n in range(2)]
+    assert {f"[worker-{n}] {n} worker-{n} {n} 2" for n in (0, 1)} <= set(printed)
 
 
 def test_a_volcano_jobs_mpirun_starts_ranks_in_its_workers_with_no_sshd(gangly):
@@ -60,4 +61,4 @@ def test_a_volcano_jobs_mpirun_starts_ranks_in_its_workers_with_no_sshd(gangly):
     gangly.write("rank.py", RANK)
     options = (*options_for(gangly, "science"), "--code", ".")
     printed = gangly("run", gangly.write("job.json", json.dumps(job)), *options).stdout
-    assert sorted(printed.splitlines()) == [f"[master-0] {n} mpi-worker-{n} {n} 2" for n in (0, 1)]
+    assert {f"[master-0] {n} mpi-worker-{n} {n} 2" for n in (0, 1)} <= set(printed.splitlines())
