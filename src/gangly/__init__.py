@@ -11,43 +11,71 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gangly._client.checking import Checked, check
     from gangly._client.client import Client
+    from gangly._client.converting import Conversion, convert
+    from gangly._client.gangs import add_gang
+    from gangly._client.inventory import gpu_configuration
     from gangly._model.errors import GanglyError, JobError, RunNotFoundError, WaitTimeoutError
     from gangly._model.finding import Finding
+    from gangly._model.gpu import Gpu, InventoryError
     from gangly._model.job import Job
+    from gangly._model.queue_status import QueuedRun, QueueStatus
     from gangly._model.run import Failure, LogLine, Output, Replica, Run, State
     from gangly._model.submission import Plan
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Checked",
     "Client",
+    "Conversion",
     "Failure",
     "Finding",
     "GanglyError",
+    "Gpu",
+    "InventoryError",
     "Job",
     "JobError",
     "LogLine",
     "Output",
     "Plan",
+    "QueueStatus",
+    "QueuedRun",
     "Replica",
     "Run",
     "RunNotFoundError",
     "State",
     "WaitTimeoutError",
+    "add_gang",
+    "check",
+    "convert",
+    "gpu_configuration",
 ]
 
 # Loaded on first use: the agent shares this package, on Pythons that the rest does not support.
-_HOMES = ("_model.errors", "_model.finding", "_model.run", "_model.submission", "_client.client")
+_HOMES = {
+    "_client.checking": ("Checked", "check"),
+    "_client.client": ("Client",),
+    "_client.converting": ("Conversion", "convert"),
+    "_client.gangs": ("add_gang",),
+    "_client.inventory": ("gpu_configuration",),
+    "_model.errors": ("GanglyError", "JobError", "RunNotFoundError", "WaitTimeoutError"),
+    "_model.finding": ("Finding",),
+    "_model.gpu": ("Gpu", "InventoryError"),
+    "_model.job": ("Job",),
+    "_model.queue_status": ("QueueStatus", "QueuedRun"),
+    "_model.run": ("Failure", "LogLine", "Output", "Replica", "Run", "State"),
+    "_model.submission": ("Plan",),
+}
 
 
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    for home in _HOMES if name in __all__ else ():
-        module = import_module(f"{__name__}.{home}")
-        if hasattr(module, name):
-            return getattr(module, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

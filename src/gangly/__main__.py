@@ -1,11 +1,16 @@
 """The entry point of the `gangly` command, and of `python -m gangly`."""
 
 import gc
+import os
 
 
 def main() -> None:
     # Start-up is nearly all imports, whose objects live for good: collecting them is wasted time.
     gc.set_threshold(100_000)
+    # Started with a standard stream closed, we would hand its number to a lock or a pipe.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(spare, True)
+    os.close(spare)
     from gangly._cli.main import gangly
 
     gangly(prog_name="gangly")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 
 from gangly._model.errors import GanglyError
 from gangly._model.finding import Finding, Level
@@ -14,15 +15,16 @@ FILE = "config.yaml"
 ENOUGH = 2**20 + 1  # one byte past the limit, so that too large shows
 
 
-def folders(home: str | os.PathLike[str] | None) -> tuple[str, str]:
-    """The folder of gangly's state, and that of its settings."""
+def locations(home: str | os.PathLike[str] | None) -> tuple[str, str]:
+    """The folder of gangly's state, and the settings file."""
     home = home or os.environ.get("GANGLY_HOME")
     if home:
-        both = os.path.abspath(os.path.expanduser(home))
-        return both, both
-    from platformdirs import user_config_dir, user_state_dir
+        state = settings = os.path.abspath(os.path.expanduser(home))
+    else:
+        from platformdirs import user_config_dir, user_state_dir
 
-    return user_state_dir("gangly"), user_config_dir("gangly")
+        state, settings = user_state_dir("gangly"), user_config_dir("gangly")
+    return state, os.path.join(settings, FILE)
 
 
 def load_settings(path: str) -> Settings:
@@ -33,6 +35,11 @@ def load_settings(path: str) -> Settings:
         return Settings()
     except OSError as error:
         raise GanglyError(f"cannot read the settings in {path}: {error.strerror}") from error
+    return _parsed(data, path)
+
+
+@lru_cache(maxsize=1)
+def _parsed(data: bytes, path: str) -> Settings:
     from gangly._formats.settings.files import read_settings
 
     settings = read_settings(data, path)

@@ -143,15 +143,6 @@ class TestOptions:
         files = (path for path in gangly.home.rglob("*") if path.is_file())
         assert not any(b"hf_hidden" in path.read_bytes() for path in files)
 
-    def test_gpus_are_dealt_out_by_uuid(self, gangly):
-        gangly.write("bin/nvidia-smi", "#!/bin/sh\necho GPU-a; echo GPU-b; echo GPU-c").chmod(0o755)
-        gangly.put_on_path(gangly.folder / "bin")
-        gangly.env["CUDA_VISIBLE_DEVICES"] = "2,0"
-        gangly("run", "-n", 2, "--gpus", 1, "--", "printenv", "CUDA_VISIBLE_DEVICES")
-        assert sorted(gangly.lines()) == ["[worker-0] GPU-c", "[worker-1] GPU-a"]
-        refusal = gangly("run", "--gpus", 3, "--", "true", code=125).stderr
-        assert "asks for 3 GPUs and this machine has 2" in refusal
-
     def test_runs_that_fix_the_same_port_do_not_clash(self, gangly):
         server = """
             import os, socket, time

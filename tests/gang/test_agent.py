@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from gangly._gang import detach
-from gangly._gang import plan as plans
 from gangly._gang.journal.events import read_events
 from gangly._gang.journal.output import OutputReader
+from gangly._gang.lease import Lease
 from gangly._gang.plan import CompanionPlan, GangPlan, SyncPlan
 from gangly._gang.rules import GangRules, Restart, RoleRules
 from gangly._gang.run_folder import CANCEL
@@ -32,9 +32,8 @@ class Agent:
 
     def start(self, *roles, **more):
         roles = tuple(one._replace(workdir=str(self.work)) for one in roles)
-        (self.folder / "plan.json").write_text(plans.dumps(GangPlan("job-1", roles, **more)))
         control, self._requests = os.pipe()
-        detach.spawn(str(self.folder), control)
+        detach.fork(GangPlan("job-1", roles, **more), str(self.folder), control, Lease())
         os.close(control)
 
     def run(self, *roles, **more):

@@ -25,6 +25,12 @@ _MODULES = {
     "rm": "ending",
     "rerun": "rerun",
     "fetch": "fetch",
+    "queues": "queues",
+    "gpus": "gpus",
+    "share": "share",
+    "check": "check",
+    "convert": "convert",
+    "schema": "schema",
     "submarine": "submarine",
 }
 _GIVE_A_VERDICT = ("run", "rerun", "wait", "submarine")  # whose 1 could be taken for the job's own
@@ -62,7 +68,7 @@ def gangly() -> None:
 
     \b
       gangly init                         write an example to start from
-      gangly run job.yaml                 our own file, an Oracle ADS or a Volcano job
+      gangly run job.yaml                 ours, or ADS, Volcano, Kubeflow, Submarine
       gangly run -n 4 --framework pytorch -- python train.py
 
     RUN is a run's id, a unique prefix of one, a job's name (its newest run) or `last`.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -16,7 +16,7 @@ from gangly._model.run import Failure, Replica, Run, label_of
 _COLOURS = {"running": "cyan", "succeeded": "green", "failed": "red", "cancelled": "yellow"}
 _BRIEF = (
     *("id", "name", "target", "queue", "state", "attempt", "exit_code", "mode", "reason"),
-    *("summary", "submitted_at", "started_at", "ended_at", "removed", "unreachable"),
+    *("summary", "submitted_at", "started_at", "ended_at", "removed", "unreachable", "user"),
 )
 _FULL = (*_BRIEF, "checkpoint_dir", "folder", "notes", "warnings")
 _REPLICA = ("role", "index", "state", "exit_code", "host", "gpus", "starts", "stopped")
@@ -24,7 +24,7 @@ _FAILURE = ("role", "index", "process", "attempt", "exit_code", "last_lines")
 
 
 def brief_json(run: Run) -> dict[str, Any]:
-    return _picked(run, _BRIEF)
+    return {**_picked(run, _BRIEF), "attempt": run.attempt or None}
 
 
 def full_json(run: Run) -> dict[str, Any]:
@@ -43,22 +43,20 @@ def _picked(record: Run | Replica | Failure, keys: Sequence[str]) -> dict[str, A
     return {key: getattr(record, key) for key in keys}
 
 
-def run_table(runs: Sequence[Run]) -> str:
-    header = ("ID", "NAME", "TARGET", "STATE", "ATTEMPT", "EXIT", "SUBMITTED", "TOOK")
-    rows = [
-        (
-            r.id,
-            r.name[:30],
-            r.target,
-            _state(r),
-            r.attempt,
-            r.exit_code,
-            _ago(r.submitted_at),
-            _took(r),
-        )
-        for r in runs
-    ]
-    return table([header, *rows])
+def run_table(runs: Sequence[Run], *, users: bool = False) -> str:
+    columns: dict[str, Callable[[Run], object]] = {
+        "ID": lambda run: run.id,
+        "NAME": lambda run: run.name[:30],
+        **({"USER": lambda run: run.user} if users else {}),
+        "TARGET": lambda run: run.target,
+        "QUEUE": lambda run: run.queue,
+        "STATE": _state,
+        "ATTEMPT": lambda run: run.attempt or None,
+        "EXIT": lambda run: run.exit_code,
+        "SUBMITTED": lambda run: ago(run.submitted_at),
+        "TOOK": _took,
+    }
+    return table([list(columns), *([cell(run) for cell in columns.values()] for run in runs)])
 
 
 def run_page(run: Run) -> str:
@@ -117,11 +115,11 @@ def _cell(value: object) -> str:
 
 def _state(run: Run) -> str:
     if run.unreachable:
-        return f"{run.state} as of {_ago(run.seen_at or run.submitted_at)} ({run.unreachable})"
+        return f"{run.state} as of {ago(run.seen_at or run.submitted_at)} ({run.unreachable})"
     return f"{run.state} (removed)" if run.removed else run.state
 
 
-def _ago(moment: float) -> str:
+def ago(moment: float) -> str:
     age = max(time.time() - moment, 0)
     unit = next((size for size in (86400, 3600, 60) if age >= size), 1)
     return f"{format_duration(age // unit * unit)} ago"

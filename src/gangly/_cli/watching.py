@@ -6,6 +6,7 @@ import contextlib
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from gangly._client.client import Client
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_FIRST_PAUSE, _LONGEST_PAUSE, _NO_REASON_COMING = 0.005, 0.5, 1.0  # seconds
 _COLOURS = {State.SUCCEEDED: "green", State.FAILED: "red", State.CANCELLED: "yellow"}
 
 
@@ -52,7 +54,7 @@ def launch(client: Client, submissions: Iterator[Run], *, detach: bool, as_json:
     for run in submissions:
         runs.append(run)
         if not detach:
-            say(f"{run.id} is starting: {_size(run)}")
+            say(f"{run.id} was submitted: {_size(run)}")
         elif not as_json:
             show(run.id)
     code = 0 if detach else _attach(client, runs, quiet=as_json)
@@ -73,6 +75,7 @@ def _attach(client: Client, runs: Sequence[Run], *, quiet: bool) -> int:
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
         for run in runs:
+            _await_start(client, run)
             if not quiet:
                 _follow(client, run)
             codes[run.id] = report(client.wait(run))
@@ -95,10 +98,9 @@ def report(run: Run) -> int:
     failure = run.failure
     took = format_duration((run.ended_at or 0) - (run.started_at or run.submitted_at))
     verb = "was cancelled" if run.state is State.CANCELLED else run.state
-    say(
-        f"{run.id} {verb} after {took}{': ' * bool(run.summary)}{run.summary}",
-        colour=_COLOURS[run.state],
-    )
+    when = f"after {took}" if run.started_at else "before it started"
+    summary = f": {run.summary}" if run.summary else ""
+    say(f"{run.id} {verb} {when}{summary}", colour=_COLOURS[run.state])
     if failure:
         name = label_of(failure.role, failure.index, failure.process)
         printed = "Its last lines:" if failure.last_lines else "It printed nothing."
@@ -106,6 +108,19 @@ def report(run: Run) -> int:
         for line in failure.last_lines:
             say(f"  {line}", prefix=False)
     return run.exit_code or 0
+
+
+def _await_start(client: Client, run: Run) -> None:
+    """Says why it waits, whenever the cause changes."""
+    said, pause = None, _FIRST_PAUSE
+    while (run := client.status(run)).state is State.PENDING and not run.started_at:
+        if run.reason not in (None, said):
+            said = run.reason
+            say(f"{run.id} waits: it {run.summary}", colour="yellow")
+        elif not run.reason and pause > _NO_REASON_COMING:
+            return
+        time.sleep(min(pause, _LONGEST_PAUSE))
+        pause *= 1.5
 
 
 def _follow(client: Client, run: Run) -> None:

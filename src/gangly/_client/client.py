@@ -13,14 +13,17 @@ from gangly._history.fold import fold
 from gangly._history.store import Entry, History
 from gangly._model.errors import GanglyError, JobError, WaitTimeoutError
 from gangly._model.finding import Finding, Level
-from gangly._model.run import LogLine, Output, Run
+from gangly._model.run import LogLine, Output, Run, State
+from gangly._model.settings import LOCAL
 from gangly._model.submission import Plan, Request
-from gangly._targets import DEFAULT, open_target
+from gangly._settings import load_settings, locations
+from gangly._targets import open_target
 from gangly._targets.protocol import Site, Target, UnreachableError
 
 if TYPE_CHECKING:
     from gangly._gang.journal.output import Chunk, Source
     from gangly._model.job import Job
+    from gangly._model.queue_status import QueueStatus
 
 _Path = str | os.PathLike[str]
 _Changes = Mapping[str, Any] | Sequence[tuple[str, Any]]
@@ -37,13 +40,8 @@ class Client:
     """
 
     def __init__(self, home: _Path | None = None, *, _may_fork: bool = False) -> None:
-        """`home` holds the history; the default is `$GANGLY_HOME`, or the platform's folder."""
-        home = home or os.environ.get("GANGLY_HOME")
-        if not home:
-            from platformdirs import user_state_dir
-
-            home = user_state_dir("gangly")
-        self._site = Site(os.path.abspath(os.path.expanduser(home)), _may_fork)
+        """`home` holds history and settings; by default `$GANGLY_HOME`, or the usual folders."""
+        self._site = Site(*locations(home), _may_fork)
         self._history = History(self._site.home)
 
     def load(self, source: _Path | Mapping[str, Any], *, set: _Changes = ()) -> Job:
@@ -74,12 +72,12 @@ class Client:
         `rehearse` fits a cluster's job to this machine; `container=False` only runs its commands
         on the host. Each change is among the plan's `findings`.
         """
-        from gangly._client.submitting import make_plan
+        from gangly._client.submitting import make_plan, with_settings
 
         with _os_errors("plan the job"):
-            return make_plan(
-                job, Request(on or DEFAULT, os.getcwd(), rehearse, container), self._site
-            )
+            settings = load_settings(self._site.config)
+            request = Request(on or settings.default, os.getcwd(), rehearse, container)
+            return make_plan(with_settings(job, settings, request.target), request, self._site)
 
     def submit(self, job: Job | Plan) -> Run:
         """Starts a job, or a plan of one, and returns at once. The run outlives this process."""
@@ -111,10 +109,25 @@ class Client:
     def status(self, run: Run | str) -> Run:
         return self._refreshed(self._find(run)).run
 
-    def ls(self, *, all: bool = False, limit: int | None = None) -> list[Run]:
-        """Newest first. `all` includes removed runs."""
+    def ls(
+        self, *, all: bool = False, all_users: bool = False, limit: int | None = None
+    ) -> list[Run]:
+        """Newest first. `all` includes removed runs; `all_users`, others' that have not ended."""
+        self._local().tend()
         entries = self._history.recent(removed=all, limit=limit)
-        return [self._refreshed(entry).run for entry in entries]
+        runs = [self._refreshed(entry).run for entry in entries]
+        if not all_users:
+            return runs
+        from gangly._client.everybody import with_others
+
+        with _os_errors("list everybody's runs"):
+            return with_others(runs, self._local().everybodys_runs())[:limit]
+
+    def queues(self, *, on: str | None = None) -> list[QueueStatus]:
+        """A target's queues: their rules, and everybody's runs in them."""
+        self._local().tend()
+        with _os_errors("read the queues"):
+            return open_target(on or load_settings(self._site.config).default, self._site).queues()
 
     def wait(self, run: Run | str, *, timeout: float | None = None) -> Run:
         """The run once it has ended, however it did. Raises `WaitTimeoutError`."""
@@ -135,7 +148,8 @@ class Client:
         while not entry.run.ended:
             if entry.run.unreachable:
                 raise GanglyError(f"cannot cancel {entry.run.id}: {entry.run.unreachable}")
-            self._target(entry).cancel(entry.handle)
+            with _os_errors(f"cancel {entry.run.id}"):
+                self._target(entry).cancel(entry.handle)
             entry = self._after_pause(entry, 1)
         return entry.run
 
@@ -238,7 +252,11 @@ class Client:
             pause = min(pause * 1.5, _SLOWEST)
 
     def _find(self, run: Run | str) -> Entry:
+        self._local().tend()
         return self._history.find(run.id if isinstance(run, Run) else run)
+
+    def _local(self) -> Target:
+        return open_target(LOCAL, self._site)
 
     def _target(self, entry: Entry) -> Target:
         return open_target(entry.run.target, self._site)
@@ -251,6 +269,13 @@ class Client:
         return self._refreshed(entry)
 
     def _refreshed(self, entry: Entry) -> Entry:
+        entry = self._indexed(entry)
+        if entry.run.state is not State.PENDING or entry.run.unreachable:
+            return entry
+        reason, summary = self._target(entry).why_waiting(entry.handle) or (None, "")
+        return entry._replace(run=entry.run._replace(reason=reason, summary=summary))
+
+    def _indexed(self, entry: Entry) -> Entry:
         run = entry.run
         if run.ended:
             return entry
@@ -259,7 +284,7 @@ class Client:
                 events, cursor = self._target(entry).read(entry.handle, entry.cursor)
         except UnreachableError as error:
             return entry._replace(run=run._replace(unreachable=str(error)))
-        run = run._replace(unreachable=None)
+        run = run._replace(unreachable=None, reason=None, summary="")
         if not events:
             return entry._replace(run=run)
         newer = Entry(fold(run, events)._replace(seen_at=time.time()), entry.handle, cursor)

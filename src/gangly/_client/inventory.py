@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from gangly._client.sharing import holders
 from gangly._gpus import hosts as host_lists
 from gangly._gpus import inventory, probe
 from gangly._gpus.sql import functions, tables
@@ -33,7 +34,7 @@ def gpu_configuration(
     if hosts is not None:
         hosts = host_lists.checked([hosts] if isinstance(hosts, str) else hosts)
     question = inventory.Question(source, timeout or probe.deadline(source), python)
-    return inventory.collect(hosts, question, _holders())
+    return inventory.collect(hosts, question, holders())
 
 
 def hosts_in(path: str) -> list[str]:
@@ -57,8 +58,3 @@ def install_functions(url: str, *, timeout: float | None, python: str | None) ->
 def _check_timeout(seconds: float | None) -> None:
     if seconds is not None and not 0 < seconds <= _LONGEST_WAIT:
         raise GanglyError(f"the timeout must be above 0 and at most {_LONGEST_WAIT} seconds")
-
-
-def _holders() -> dict[str, tuple[str, str]]:
-    """From the UUID of each GPU that a run holds to that run's user and id."""
-    return {}

@@ -14,11 +14,25 @@ from gangly._model.quantities import format_memory
 from gangly._model.run import Run
 from gangly._model.run_id import new_run_id
 from gangly._model.secrecy import without_secret_objects
+from gangly._model.settings import Settings
 from gangly._model.submission import Code, Plan, Request
 from gangly._targets import open_target
 from gangly._targets.protocol import Site
 
 _NAMED = 8  # of the files left out of a snapshot
+
+
+def with_settings(job: Job, settings: Settings, target: str) -> Job:
+    origin = job.origin._replace(findings=(*settings.findings, *job.origin.findings))
+    job = job._replace(origin=origin)
+    if not (defaults := settings.of(target).defaults):
+        return job
+    from gangly._formats.settings.defaults import with_defaults
+
+    reading = with_defaults(job, defaults)
+    if reading.job is None or any(f.level is Level.ERROR for f in reading.findings):
+        raise JobError(_problems(list(reading.findings)))
+    return reading.job
 
 
 def make_plan(job: Job, request: Request, site: Site) -> Plan:

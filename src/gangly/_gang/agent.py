@@ -10,69 +10,102 @@ import contextlib
 import os
 import resource
 import selectors
-import signal
 import time
 from typing import Any
 
 from . import process_table
 from .coordinator import Coordinator
 from .ground import UnpreparedError, ground_for
+from .inbox import Inbox
+from .journal import events as journal
 from .journal.events import EventWriter
 from .journal.output import OutputWriter
 from .keeper import Keeper
-from .lifecycle.state import Cancel, News, Reason, Tick
+from .lease import Lease
+from .lifecycle.state import News, Progress, Reason, Tick
 from .plan import GangPlan
-from .run_folder import CANCEL, OUTPUTS, REPLICAS, make_scratch, remove_scratch
+from .run_folder import OUTPUTS, REPLICAS, make_scratch, remove_scratch
 from .supervisor import Supervisor
 
-_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_LONGEST_SLEEP = 86_400.0
 _FULL_DISK_PATIENCE = 3600  # seconds for which a verdict waits for room
 
 
-def run(plan: GangPlan, folder: str, control: int) -> None:
-    """Runs the gang to its verdict. It takes over the process's signals and children."""
-    events, output = EventWriter(folder), OutputWriter(folder)
-    selector = selectors.DefaultSelector()
-    inbox = _Inbox(selector, control)
-    adopts_orphans = process_table.adopt_orphans("gangly-agent")
-    ground = ground_for(plan, events, output, adopts_orphans)
-    supervisor = Supervisor(plan, events, output, selector, ground)
+def run(plan: GangPlan, folder: str, control: int, lease: Lease) -> None:
+    """Runs the gang until it ends or yields. It takes over the process's signals and children."""
+    process_table.rename("gangly-agent")
+    events, earlier = journal.resume(folder)
+    try:
+        last = _run(plan, folder, control, lease, events, _progress(earlier))
+    finally:
+        lease.release()
+    has_ended = last is not None and last[0] == "ended"
+    if has_ended:
+        lease.end()
+    if last:
+        events.write(last[0], **last[1])
+        for _ in range(_FULL_DISK_PATIENCE):
+            if events.retry():
+                break
+            time.sleep(1)
+    events.close()
+    if not has_ended:
+        os.close(control)
+        lease.renew()
+
+
+def _run(
+    plan: GangPlan,
+    folder: str,
+    control: int,
+    lease: Lease,
+    events: EventWriter,
+    progress: Progress | None,
+) -> tuple[str, dict[str, Any]] | None:
+    """Returns the type and fields of its last event, or None if it could not begin."""
+    output, selector = OutputWriter(folder), selectors.DefaultSelector()
+    inbox = Inbox(selector, control, lease)
+    ground = ground_for(plan, events, output, process_table.adopt_orphans())
+    supervisor = Supervisor(plan, events, output, selector, ground, lease.pipe)
     scratch = None
     try:
         _allow_descriptors(plan)
         scratch = make_scratch()
         events.write("began", pid=os.getpid(), host=os.uname().nodename, scratch=scratch)
+        if not events.commit():  # a start that left no trace could be made twice
+            remove_scratch(scratch)
+            return None
         plan = ground.prepare(scratch, inbox.pause)
         roots = os.path.join(folder, REPLICAS)
-        coordinator = Coordinator(plan, roots, scratch, supervisor, events, output)
+        coordinator = Coordinator(plan, roots, scratch, supervisor, events, output, progress)
         keeper = Keeper(coordinator.layout, os.path.join(folder, OUTPUTS), ground.outside)
         _loop(coordinator, supervisor, inbox)
         coordinator.release()
-        problems = ground.close() + keeper.finish()
-        ending = coordinator.ending()
+        problems = ground.close()
+        lease.release()  # copying the outputs needs no GPU
+        problems += keeper.finish()
+        last = coordinator.last_event()
     except UnpreparedError as error:
-        problems, ending = ground.close(), error.ending
+        problems, last = ground.close(), ("ended", error.ending)
     except Exception as error:
         import traceback
 
         traceback.print_exc()
         supervisor.abandon()
-        problems, ending = ground.close(), _broken(error)
+        problems, last = ground.close(), ("ended", _broken(error))
     if output.lost:
         problems.append(f"{output.lost} bytes of output were lost because the disk was full")
     for text in problems:
         events.write("warning", text=text)
     remove_scratch(scratch)
-    events.write("ended", **ending)
-    for _ in range(_FULL_DISK_PATIENCE):
-        if events.retry():
-            break
-        time.sleep(1)
-    events.close()
+    return last
 
 
-def _loop(coordinator: Coordinator, supervisor: Supervisor, inbox: _Inbox) -> None:
+def _progress(events: list[journal.Record]) -> Progress | None:
+    yielded = [event["progress"] for event in events if event["type"] == "requeued"]
+    return Progress(**yielded[-1]) if yielded else None
+
+
+def _loop(coordinator: Coordinator, supervisor: Supervisor, inbox: Inbox) -> None:
     news: list[News] = []
     while True:
         while news := news + supervisor.tend():
@@ -84,46 +117,6 @@ def _loop(coordinator: Coordinator, supervisor: Supervisor, inbox: _Inbox) -> No
         patience = supervisor.patience()
         moments = (coordinator.deadline(), patience and time.monotonic() + patience)
         news = [Tick(), *inbox.wait(min((m for m in moments if m is not None), default=None))]
-
-
-class _Inbox:
-    """Waits for a signal, a request or a moment, and passes on the job's output meanwhile."""
-
-    def __init__(self, selector: selectors.BaseSelector, control: int) -> None:
-        self._selector = selector
-        self._control = control
-        self._signals, wake = os.pipe()
-        for descriptor in (self._signals, wake, control):
-            os.set_blocking(descriptor, False)
-        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        for number in (signal.SIGCHLD, *_ENDING_SIGNALS):
-            signal.signal(number, lambda *_: None)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        selector.register(self._signals, selectors.EVENT_READ)
-        selector.register(control, selectors.EVENT_READ)
-
-    def pause(self, seconds: float) -> bool:
-        """Returns whether the run was cancelled meanwhile."""
-        return any(isinstance(news, Cancel) for news in self.wait(time.monotonic() + seconds))
-
-    def wait(self, until: float | None) -> list[News]:
-        while True:
-            left = _LONGEST_SLEEP if until is None else max(until - time.monotonic(), 0)
-            ready = [key for key, _ in self._selector.select(min(left, _LONGEST_SLEEP))]
-            for key in ready:
-                if key.data:
-                    key.data()
-            if not left or any(key.data is None for key in ready):
-                signalled = any(number in _ENDING_SIGNALS for number in _take(self._signals))
-                asked = CANCEL in _take(self._control)
-                return [Cancel()] if signalled or asked else []
-
-
-def _take(descriptor: int) -> bytes:
-    try:
-        return os.read(descriptor, 65536)
-    except BlockingIOError:
-        return b""
 
 
 def _allow_descriptors(plan: GangPlan) -> None:

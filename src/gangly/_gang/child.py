@@ -37,7 +37,7 @@ class Child:
         self._pipe: int | None = None
         self._process: subprocess.Popen[bytes] | None = None
 
-    def start(self) -> None:
+    def start(self, inherited: Sequence[int] = ()) -> None:
         """If that fails, it has an exit code at once and its output says why."""
         self._pipe, writing_end = os.pipe()
         os.set_blocking(self._pipe, False)
@@ -51,6 +51,7 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=writing_end,
                 stderr=writing_end,
+                pass_fds=inherited,
                 start_new_session=True,
             )
             self.pid = self._process.pid

@@ -11,7 +11,19 @@ from .journal.events import EventWriter
 from .journal.output import OutputWriter
 from .layout import Layout, Seat, inheritance, seats_on_one_host
 from .lifecycle import machine
-from .lifecycle.state import Cause, Gang, News, NextAttempt, Order, Restarting, Start, Stop
+from .lifecycle.state import (
+    Cause,
+    Gang,
+    News,
+    NextAttempt,
+    Order,
+    Progress,
+    Reclaimed,
+    Requeue,
+    Restarting,
+    Start,
+    Stop,
+)
 from .plan import GangPlan
 from .ports import Ports
 from .supervisor import Supervisor
@@ -27,6 +39,7 @@ class Coordinator:
         supervisor: Supervisor,
         events: EventWriter,
         output: OutputWriter,
+        progress: Progress | None,
     ) -> None:
         self._gang = Gang(plan.rules, shapes(plan))
         self._supervisor = supervisor
@@ -36,7 +49,7 @@ class Coordinator:
         self._ports = Ports()
         self.layout = Layout(
             plan,
-            attempt=1,
+            attempt=progress.attempt if progress else 1,
             seats=seats_on_one_host(plan, roots),
             port=self._port,
             scratch=scratch,
@@ -44,22 +57,30 @@ class Coordinator:
             cpus=os.cpu_count() or 1,
             inherited=inheritance(plan),
         )
-        self.state, orders = machine.begin(self._gang, time.monotonic())
+        self._progress: Progress | None = None  # once it has yielded
+        if progress:
+            events.write("attempt", attempt=progress.attempt, resumed=True)
+        self.state, orders = machine.begin(self._gang, time.monotonic(), progress)
         self._obey(orders)
 
     def hear(self, news: News) -> None:
+        before = self.state
         self.state, orders = machine.step(self._gang, self.state, news, time.monotonic())
+        if isinstance(news, Reclaimed) and not (before.verdict or before.yielding):
+            self._remark(narration.eviction(news, self.state))
         self._obey(orders)
 
     def deadline(self) -> float | None:
         """When it next wants a `Tick`, on the monotonic clock."""
         return machine.next_deadline(self._gang, self.state)
 
-    def ending(self) -> dict[str, Any]:
-        """The fields of the journal's last event."""
+    def last_event(self) -> tuple[str, dict[str, Any]]:
+        """Its type and fields."""
+        if self._progress:
+            return "requeued", {"progress": self._progress._asdict()}
         verdict = self.state.verdict
         assert verdict, "the run has not ended"
-        return {
+        return "ended", {
             "reason": verdict.reason,
             "exit_code": verdict.exit_code,
             "summary": narration.summary(self._gang, self.state, verdict, self._out_of_memory),
@@ -84,6 +105,8 @@ class Coordinator:
                 self._ports.release()  # the last attempt's may still be in TIME_WAIT
                 self.layout = self.layout._replace(attempt=order.attempt)
                 self._events.write("attempt", attempt=order.attempt)
+            elif isinstance(order, Requeue):
+                self._progress = order.progress
 
     def _port(self, fixed: int, seat: Seat | None) -> int:
         if self.layout.plan.engine:  # each replica has an address of its own

@@ -6,7 +6,7 @@ import signal
 from typing import Container, Tuple
 
 from .lifecycle.machine import CRASH_LOOP
-from .lifecycle.state import Cause, Gang, Phase, Reason, Restarting, State, Verdict
+from .lifecycle.state import Cause, Gang, Phase, Reason, Reclaimed, Restarting, State, Verdict
 from .rules import Action, Event
 
 Incarnations = Container[Tuple[int, int]]  # each with its rank first
@@ -56,6 +56,11 @@ def restart(gang: Gang, state: State, order: Restarting, out_of_memory: Incarnat
     evicted = order.cause.event is Event.REPLICA_EVICTED and state.evictions
     budget = "" if evicted else f" (restart {state.restarts} of {gang.rules.restarts})"
     return f"{happened}; restarting {_RESTARTED[order.action]}{budget}"
+
+
+def eviction(news: Reclaimed, state: State) -> str:
+    sequel = "; it goes back to the queue" if state.yielding else ""
+    return f"evicted to make room for {news.beneficiary}{sequel}"
 
 
 def summary(gang: Gang, state: State, verdict: Verdict, out_of_memory: Incarnations = ()) -> str:

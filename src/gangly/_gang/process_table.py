@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import sys
+from functools import lru_cache
 from typing import Iterable, NamedTuple
 
 _HAS_PROC = sys.platform == "linux"
-_PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Entry(NamedTuple):
@@ -31,7 +33,16 @@ def entry(pid: int) -> Entry | None:
     # A process whose first thread has ended reads as a zombie while its other threads work on.
     if not fields or (fields[0] in b"ZX" and fields[17] == b"1"):
         return None
-    return Entry(pid, int(fields[1]), int(fields[2]), int(fields[3]), fields[19].decode())
+    birth = f"{_boot()}:{fields[19].decode()}"
+    return Entry(pid, int(fields[1]), int(fields[2]), int(fields[3]), birth)
+
+
+@lru_cache(maxsize=None)
+def _boot() -> str:
+    """The kernel counts a process's age from the boot, so another boot can repeat it."""
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read(13)
+    return ""
 
 
 def entries() -> list[Entry]:
@@ -77,20 +88,40 @@ def with_descendants(roots: Iterable[Entry], table: list[Entry]) -> list[Entry]:
     return list(family)
 
 
-def send(pid: int, signal: int) -> None:
+def send(pid: int, number: int) -> None:
     """To a process, or to a group when negative, that may have ended or become somebody else's."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.kill(pid, signal)
+        os.kill(pid, number)
 
 
-def adopt_orphans(name: str) -> bool:
-    """Makes this process the parent of whatever its descendants abandon, and names it."""
+def kill(process: Entry) -> None:
+    """That very process, and never a later one with its pid."""
+    try:
+        handle = os.pidfd_open(process.pid)
+    except (AttributeError, OSError):  # an older kernel, or it is gone
+        handle = None
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if (now := entry(process.pid)) and now.birth == process.birth:
+            if handle is None:
+                os.kill(process.pid, signal.SIGKILL)
+            else:
+                signal.pidfd_send_signal(handle, signal.SIGKILL)
+    if handle is not None:
+        os.close(handle)
+
+
+def rename(name: str) -> None:
+    """For `ps` and `top`."""
+    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as file:
+        file.write(name)
+
+
+def adopt_orphans() -> bool:
+    """Makes this process the parent of whatever its descendants abandon."""
     if not _HAS_PROC:
         return False
     try:
         import ctypes
     except ImportError:  # a Python built without libffi
         return False
-    prctl = ctypes.CDLL(None).prctl
-    prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)
-    return bool(prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)

@@ -53,7 +53,9 @@ class Supervisor:
         output: OutputWriter,
         selector: selectors.BaseSelector,
         ground: Ground,
+        heirloom: int | None = None,
     ) -> None:
+        self._heirlooms = () if heirloom is None else (heirloom,)  # open in every child
         self._events = events
         self._output = output
         self._selector = selector
@@ -170,7 +172,7 @@ class Supervisor:
         except OSError as error:
             self._fail(life, CANNOT_RUN, f"cannot prepare {life.seat.name}: {error}")
             return
-        child.start()
+        child.start(self._heirlooms)
         if child.pid is None:
             self._ended(life, child)
             return

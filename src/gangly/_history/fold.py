@@ -20,8 +20,12 @@ def fold(run: Run, events: Iterable[Record]) -> Run:
         key = (event.get("role", ""), event.get("index", 0))
         if key in replicas:
             replicas[key] = _replica_after(replicas[key], event)
-        elif event["type"] == "attempt":
+        elif event["type"] == "attempt" and not event.get("resumed"):
             replicas = {key: _as_new(replica) for key, replica in replicas.items()}
+        elif event["type"] == "requeued":
+            done = event["progress"]["succeeded"]
+            for rank, (key, replica) in enumerate(list(replicas.items())):
+                replicas[key] = replica if rank in done else _as_new(replica)._replace(gpus=())
         run = _run_after(run, event)
     final = [_settled(replica, run) if run.ended else replica for replica in replicas.values()]
     return run._replace(replicas=tuple(final))
@@ -31,6 +35,8 @@ def _run_after(run: Run, event: Record) -> Run:
     match event["type"]:
         case "started":
             return run._replace(state=State.RUNNING, started_at=run.started_at or event["time"])
+        case "requeued":
+            return run._replace(state=State.PENDING, ports={})
         case "attempt":
             return run._replace(attempt=event["attempt"])
         case "exited" if event["exit_code"]:

@@ -126,6 +126,7 @@ class Job(NamedTuple):
     secrets: tuple[str, ...] = ()
     env: Mapping[str, str] = {}
     queue: str | None = None
+    priority: int = 0  # higher goes first, among its user's runs in its queue
     checkpoint_dir: str | None = None
     input_path: str | None = None
     saved_model_path: str | None = None  # default: checkpoint_dir

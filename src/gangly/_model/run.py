@@ -57,10 +57,10 @@ class Run(NamedTuple):
     target: str
     queue: str | None = None
     state: State = State.PENDING
-    attempt: int = 1
+    attempt: int = 1  # 0 for another user's run, whose attempts are not known
     exit_code: int | None = None
     mode: str = "agent"
-    reason: str | None = None  # why it ended, as a stable code
+    reason: str | None = None  # why it waits or ended, as a stable code
     summary: str = ""  # the same in words
     submitted_at: float = 0
     started_at: float | None = None
@@ -77,6 +77,7 @@ class Run(NamedTuple):
     replicas: tuple[Replica, ...] = ()
     failure: Failure | None = None  # the first of the last attempt, if the run failed
     failures: tuple[Failure, ...] = ()  # the most recent, of every attempt
+    user: str | None = None
 
     @property
     def ended(self) -> bool:

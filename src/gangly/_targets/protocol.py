@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from gangly._gang.journal.events import Record
 from gangly._gang.journal.output import Chunk
@@ -12,6 +12,9 @@ from gangly._model.errors import GanglyError
 from gangly._model.job import Job
 from gangly._model.run import Run
 from gangly._model.submission import Plan, Request
+
+if TYPE_CHECKING:
+    from gangly._model.queue_status import QueuedRun, QueueStatus
 
 Handle = Mapping[str, Any]
 
@@ -24,6 +27,7 @@ class Site(NamedTuple):
     """The submitter's side."""
 
     home: str  # gangly's state folder
+    config: str = ""  # the settings file, which need not exist
     may_fork: bool = False  # the process is ours, small, and has one thread
 
     @property
@@ -54,6 +58,9 @@ class Target(Protocol):
     def read(self, handle: Handle, cursor: Any) -> tuple[list[Record], Any]:
         """The journal's events after `cursor` (None: all), and the cursor that follows them."""
 
+    def why_waiting(self, handle: Handle) -> tuple[str, str] | None:
+        """Of a pending run: a stable code, and words that follow the run's name."""
+
     def output(self, handle: Handle) -> OutputSource: ...
 
     def pause(self, handle: Handle, seconds: float) -> bool:
@@ -69,3 +76,11 @@ class Target(Protocol):
         self, handle: Handle, folder: str, *, checkpoints: bool, overwrite: bool
     ) -> list[str]:
         """Returns the files brought."""
+
+    def queues(self) -> list[QueueStatus]: ...
+
+    def everybodys_runs(self) -> list[QueuedRun]:
+        """Those that have not ended."""
+
+    def tend(self) -> None:
+        """Revives whatever it needs on the submitter's side. Quick, and it never raises."""

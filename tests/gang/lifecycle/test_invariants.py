@@ -16,6 +16,8 @@ from gangly._gang.lifecycle.state import (
     Gang,
     NextAttempt,
     Phase,
+    Reclaimed,
+    Requeue,
     Restarting,
     Running,
     Start,
@@ -48,7 +50,7 @@ OWN_DEFAULTS = st.builds(
 )
 MOVES = st.lists(
     st.tuples(
-        st.sampled_from([Running, Exited, Exited, Cleared, Cleared, Evicted, Stranded, Tick]),
+        st.sampled_from([Running, *[Exited, Cleared] * 2, Evicted, Stranded, Tick, Reclaimed]),
         st.integers(0, 8),  # which replica
         st.sampled_from([0, 0, 0, 1]),  # how stale the news is
         CODES,
@@ -104,8 +106,8 @@ class Referee:
             self.now += later
             rank = number % len(self.state.replicas)
             incarnation = self.state.replicas[rank].incarnation - staleness
-            if kind is Tick:
-                self.tell(Tick())
+            if kind in (Tick, Reclaimed):
+                self.tell(kind())
             elif kind is not Cleared or staleness or rank in self.stopping:
                 self.tell(kind(rank, incarnation, *[code] * (kind is Exited)))
 
@@ -136,13 +138,20 @@ class Referee:
         self.state, orders = machine.step(self.gang, before, news, self.now)
         assert machine.step(self.gang, before, news, self.now) == (self.state, orders)
         self._check(before, orders)
+        if orders and isinstance(orders[-1], Requeue):
+            self.now += 1000  # in the queue, which must cost it nothing
+            before = self.state
+            self.state, orders = machine.begin(self.gang, self.now, orders[-1].progress)
+            self._check(before._replace(finished=False), orders)
+            assert (self.state.attempt, self.state.verdict) == (before.attempt + 1, None)
+            assert self.state.restarts == before.restarts
 
     def _check(self, before, orders):
         state, rules = self.state, self.gang.rules
         for order in orders:
             self._check_order(order, before)
         assert before.verdict in (None, state.verdict)
-        assert self.finishes == state.finished
+        assert self.finishes == bool(state.finished and state.verdict)
         assert state.attempt - before.attempt in (0, 1)
         assert state.restarts <= rules.restarts
         assert state.evictions <= (rules.eviction_restarts or 0)
@@ -165,7 +174,7 @@ class Referee:
     def _check_order(self, order, before):
         assert not before.finished
         if isinstance(order, Start):
-            assert not self.state.verdict
+            assert not (self.state.verdict or self.state.yielding)
             assert order.rank not in self.live, "two incarnations at once"
             self.live[order.rank] = order.incarnation
         elif isinstance(order, Stop):
@@ -173,7 +182,7 @@ class Referee:
             self.stopping.add(order.rank)
         elif isinstance(order, Restarting):
             assert "restarting" in narration.restart(self.gang, self.state, order)
-        elif isinstance(order, (NextAttempt, Finish)):
+        elif isinstance(order, (NextAttempt, Finish, Requeue)):
             assert not self.live, "a process outlived its attempt"
             self.finishes += isinstance(order, Finish)
 

@@ -62,7 +62,7 @@ def test_no_container_does_only_that():
 
 def test_what_fits_is_left_alone():
     planned = Planned({"replicas": 4, "cpu": 1, "gpus": 2, "memory": "2Gi"}, gpus=8)
-    assert (planned.said, planned.gang.roles[0].cpu, len(planned.gang.gpus)) == ({}, 1, 8)
+    assert (planned.said, planned.gang.roles[0].cpu, planned.gang.roles[0].gpus) == ({}, 1, 2)
 
 
 def test_a_rehearsal_caps_replicas_shares_out_the_gpus_and_scales_thresholds():
@@ -82,7 +82,7 @@ def test_replicas_that_nothing_connects_get_a_hint():
 
 def test_nothing_is_dropped_in_silence():
     said = Planned(queue="q", slurm={"account": "a"}, mounts=["/etc:/etc:ro"]).said
-    assert set(said) == {"queue-unused", "section-unused", "mount-writable"}
+    assert set(said) == {"section-unused", "mount-writable"}
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ _ROWS = 50
 
 @click.command()
 @click.option("-a", "--all", "everything", is_flag=True, help="Include removed runs.")
+@click.option("--all-users", is_flag=True, help="Include others' waiting and running runs.")
 @click.option(
     "--limit",
     type=click.IntRange(1, 2**31),
@@ -20,15 +21,16 @@ _ROWS = 50
     help=f"Only the newest N. Default: {_ROWS}, or all with --json.",
 )
 @json_option
-def ls(everything: bool, limit: int | None, as_json: bool) -> None:
+def ls(everything: bool, all_users: bool, limit: int | None, as_json: bool) -> None:
     """List runs, newest first."""
     if as_json:
-        show_json([views.brief_json(run) for run in Client().ls(all=everything, limit=limit)])
+        runs = Client().ls(all=everything, all_users=all_users, limit=limit)
+        show_json([views.brief_json(run) for run in runs])
         return
     rows = limit or _ROWS
-    runs = Client().ls(all=everything, limit=rows + 1)
+    runs = Client().ls(all=everything, all_users=all_users, limit=rows + 1)
     if runs:
-        show(views.run_table(runs[:rows]))
+        show(views.run_table(runs[:rows], users=all_users))
     else:
         say("no runs. `gangly init` writes a job to try.")
     if len(runs) > rows and limit is None:

@@ -21,6 +21,7 @@ _PATHS = {  # of the options that only stand for a --set
     "name": "name",
     "framework": "framework",
     "queue": "queue",
+    "priority": "priority",
     "image": "image",
     "restarts": "restarts",
     "time_limit": "time_limit",
@@ -67,6 +68,7 @@ class _TakesCommand(click.Command):
 )
 @click.option("--name", help="The job's name.")
 @click.option("--queue", help="The queue to wait in.")
+@click.option("--priority", metavar="N", help="Higher goes first among your own waiting runs.")
 @click.option("--gpus", metavar="N", help="GPUs per replica.")
 @click.option("--cpu", metavar="N", help="Cores per replica.")
 @click.option("--memory", metavar="SIZE", help="Memory per replica, such as 16Gi.")

@@ -154,6 +154,7 @@ JOB: Record = Record(
         Field("secrets", ListOf(TEXT), "variables taken from the submitter's environment"),
         Field("env", TEXTS_BY_NAME, "variables for every role"),
         Field("queue", TEXT, "the queue to wait in"),
+        Field("priority", Integer(-1000, 1000), "higher goes first, among your runs in the queue"),
         Field("checkpoint_dir", TEXT, "a durable folder that all replicas share"),
         Field("input_path", TEXT, "the value of %input_path%"),
         Field("saved_model_path", TEXT, "the value of %saved_model_path%"),

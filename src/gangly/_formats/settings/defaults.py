@@ -1,4 +1,4 @@
-"""Gives a job its target's defaults. Doing so twice changes nothing, as a rerun needs."""
+"""Gives a job its target's defaults."""
 
 from __future__ import annotations
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 
 
@@ -21,9 +22,12 @@ class Appender:
             os.ftruncate(self._descriptor, self.size)
         return False
 
-    def flush(self) -> None:
-        with contextlib.suppress(OSError):
+    def flush(self) -> bool:
+        try:
             os.fsync(self._descriptor)
+        except OSError as error:
+            return error.errno in (errno.EINVAL, errno.ENOTSUP)  # where there is no such thing
+        return True
 
     def close(self) -> None:
         os.close(self._descriptor)

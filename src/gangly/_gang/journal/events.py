@@ -7,6 +7,7 @@
     stopped     REPLICA, exit_code              warning     text
     link        label, url                      engine      program, settings
     restarting  action, cause                   ended       reason, exit_code, summary, cause
+    requeued    progress
 
 REPLICA is `role`, `index`, `incarnation` and `attempt`; a `cause` adds `event` and `exit_code`.
 Readers pass over types and keys that they do not know.
@@ -49,9 +50,22 @@ class EventWriter:
             self._unwritten = b""
         return not self._unwritten
 
+    def commit(self) -> bool:
+        """Whether all that was written would now survive a power cut."""
+        return self.retry() and self._file.flush()
+
     def close(self) -> None:
         self._file.flush()
         self._file.close()
+
+
+def resume(folder: str) -> tuple[EventWriter, list[Record]]:
+    """For the journal's one writer: what it holds, and a way to go on from there."""
+    events, end = read_events(folder)
+    path = os.path.join(folder, FILE)
+    if os.path.exists(path) and os.path.getsize(path) > end:
+        os.truncate(path, end)  # a record that was cut short
+    return EventWriter(folder, seq=len(events)), events
 
 
 def read_events(folder: str, cursor: int = 0) -> tuple[list[Record], int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterator, Sequence
 
 from ..rules import Action, Event, Restart
-from . import judge
+from . import judge, progress
 from .state import (
     ACTIVE,
     CANCELLED_EXIT,
@@ -22,8 +22,11 @@ from .state import (
     NextAttempt,
     Order,
     Phase,
+    Progress,
     Reason,
+    Reclaimed,
     Replica,
+    Requeue,
     Restarting,
     Running,
     Start,
@@ -44,8 +47,9 @@ CRASH_LOOP = 6  # short lives in a row
 _DROPPED_WHEN_RUNNING = (Event.REPLICA_PENDING, Event.REPLICA_FAILED, Event.REPLICA_EVICTED)
 
 
-def begin(gang: Gang, now: float) -> tuple[State, list[Order]]:
-    return step(gang, State(now, now, (Replica(),) * len(gang.role_of)), Tick(), now)
+def begin(gang: Gang, now: float, earlier: Progress | None = None) -> tuple[State, list[Order]]:
+    fresh = State(now, now, (Replica(),) * len(gang.role_of))
+    return step(gang, progress.resumed(earlier, now) if earlier else fresh, Tick(), now)
 
 
 def step(gang: Gang, state: State, news: News, now: float) -> tuple[State, list[Order]]:
@@ -60,7 +64,7 @@ def step(gang: Gang, state: State, news: News, now: float) -> tuple[State, list[
 
 def next_deadline(gang: Gang, state: State) -> float | None:
     """When a `Tick` could next change something."""
-    if state.verdict:
+    if state.verdict or state.yielding:
         return None
     moments = [timer.due for timer in state.timers]
     moments += _time_limits(gang, state.began_at, state.replicas)
@@ -105,6 +109,9 @@ class _Turn:
         if isinstance(news, Cancel):
             self._decide(Reason.CANCELLED)
             return
+        if isinstance(news, Reclaimed):
+            self._reclaimed()
+            return
         replica = self.replicas[news.rank]
         if news.incarnation != replica.incarnation:
             return
@@ -142,6 +149,10 @@ class _Turn:
             if not any(replica.live for replica in self.replicas):
                 self._update(finished=True)
                 self.orders.append(Finish(self.state.verdict))
+        elif self.state.yielding:
+            if not any(replica.live for replica in self.replicas):
+                self._update(finished=True)
+                self.orders.append(Requeue(progress.so_far(self.state, self.replicas, self.now)))
         elif not any(r.live and r.phase is Phase.WAITING for r in self.replicas):
             # Old and new processes never overlap: they would meet at the same rendezvous.
             self._start_whoever_may()
@@ -184,6 +195,25 @@ class _Turn:
         cause = self._cause(Event.REPLICA_EVICTED, rank)
         self._replace(range(rank, rank + 1))  # unless a policy says more, it is only recreated
         self._raise(cause)
+
+    def _reclaimed(self) -> None:
+        if self.state.verdict or self.state.yielding:
+            return
+        ranks = [r for r, replica in enumerate(self.replicas) if replica.phase not in ENDED]
+        causes = [self._cause(Event.REPLICA_EVICTED, rank) for rank in ranks or [0]]
+        cause = next((c for c in causes if judge.written_policy(self.gang, c)), causes[0])
+        policy = judge.policy_for(self.gang, cause)
+        action = Action.IGNORE if policy.delay else policy.action  # a queue keeps no timers
+        is_counted = action is not Action.IGNORE or self.gang.rules.eviction_restarts is not None
+        if action in (Action.SUCCEED, Action.FAIL, Action.ABORT):
+            self._act(action, cause)
+        elif is_counted and not self._spend_restart(cause):
+            self._decide(Reason.OUT_OF_RESTARTS, cause)
+        else:
+            for rank, replica in enumerate(self.replicas):
+                if action is Action.RESTART_GANG or replica.phase is not Phase.SUCCEEDED:
+                    self._replace(range(rank, rank + 1))
+            self._update(yielding=True, timers=())
 
     def _restart_in_place(self, cause: Cause) -> None:
         rank, replica = cause.rank, self.replicas[cause.rank]

@@ -101,7 +101,19 @@ class State(NamedTuple):
     looped: Cause | None = None  # a replica left down because it kept exiting with 0
     restarting: Cause | None = None  # why the next attempt is due, while this one winds down
     verdict: Verdict | None = None  # known before the processes are gone
-    finished: bool = False
+    yielding: bool = False  # it gives up all its places, to wait for new ones
+    finished: bool = False  # with a verdict, or with everything yielded
+
+
+class Progress(NamedTuple):
+    """What a gang that has yielded takes back to the queue. It is stored, as JSON."""
+
+    attempt: int  # the next
+    restarts: int
+    evictions: int
+    elapsed: float  # waiting does not count towards a time limit
+    incarnations: Sequence[int]
+    succeeded: Sequence[int]  # the ranks that need not run again
 
 
 # What the lifecycle is told.
@@ -113,6 +125,12 @@ class Tick(NamedTuple):
 
 class Cancel(NamedTuple):
     """The user asked to stop."""
+
+
+class Reclaimed(NamedTuple):
+    """The queue wants every place back."""
+
+    beneficiary: str = ""
 
 
 class Running(NamedTuple):
@@ -147,7 +165,7 @@ class Stranded(NamedTuple):
     incarnation: int
 
 
-News = Union[Tick, Cancel, Running, Exited, Cleared, Evicted, Stranded]
+News = Union[Tick, Cancel, Reclaimed, Running, Exited, Cleared, Evicted, Stranded]
 
 
 # What it orders.
@@ -178,4 +196,8 @@ class Finish(NamedTuple):
     verdict: Verdict
 
 
-Order = Union[Start, Stop, Restarting, NextAttempt, Finish]
+class Requeue(NamedTuple):
+    progress: Progress
+
+
+Order = Union[Start, Stop, Restarting, NextAttempt, Finish, Requeue]

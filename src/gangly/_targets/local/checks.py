@@ -26,8 +26,6 @@ def check_job(job: Job, request: Request, machine: Machine, report: Report) -> N
     if not request.code and not machine.exists(request.cwd):
         message = f"the folder that the job runs in, {request.cwd}, is gone"
         report.error("folder-missing", "", message, "Make it again, or submit from another.")
-    if job.queue not in (None, "default"):
-        report.note("queue-unused", f"this machine has no queues, so {job.queue} is only recorded")
     for section, keys in _unused(job).items():
         report.note(
             "section-unused", f"no effect on this machine, from {section}: {', '.join(keys)}"

@@ -1,59 +1,37 @@
-"""The named pipe through which an agent is asked to stop, and by which we know that it lives.
-
-The kernel closes the pipe with its process, so no pid is ever trusted and none is signalled.
-"""
+"""The named pipe through which an agent is asked to stop, and by which we know that it lives."""
 
 from __future__ import annotations
 
-import contextlib
-import errno
 import os
 import select
-import time
-from collections.abc import Iterator
 
-from gangly._gang.run_folder import CANCEL, CONTROL
+from gangly._gang.run_folder import CANCEL, CONTROL, EVICT
+from gangly._targets.local import pipes
 
 
 def create(folder: str) -> int:
     """The end that the agent inherits."""
-    path = os.path.join(folder, CONTROL)
-    os.mkfifo(path, 0o600)
-    return os.open(path, os.O_RDWR)
+    return pipes.hold(os.path.join(folder, CONTROL))
 
 
 def agent_lives(folder: str) -> bool:
-    with _connected(folder) as pipe:
-        return pipe is not None
+    return pipes.is_held(os.path.join(folder, CONTROL))
 
 
-def ask_to_cancel(folder: str) -> None:
-    with _connected(folder) as pipe, contextlib.suppress(BlockingIOError, BrokenPipeError):
-        if pipe is not None:
-            os.write(pipe, CANCEL)
+def ask_to_cancel(folder: str) -> bool:
+    """Whether there is an agent to ask."""
+    return pipes.tell(os.path.join(folder, CONTROL), CANCEL)
 
 
-def wait_for_exit(folder: str, seconds: float) -> bool:
-    """Whether the agent is gone, or not yet there."""
-    with _connected(folder) as pipe:
+def ask_to_leave(folder: str, beneficiary: str) -> None:
+    pipes.tell(os.path.join(folder, CONTROL), EVICT + f"{beneficiary}\n".encode())
+
+
+def wait_for_exit(folder: str, seconds: float) -> bool | None:
+    """Whether the agent has gone by then. None if there is none."""
+    with pipes.connected(os.path.join(folder, CONTROL)) as pipe:
         if pipe is None:
-            time.sleep(min(seconds, 0.005))  # a caller that keeps asking must not spin
-            return True
+            return None
         watcher = select.poll()
         watcher.register(pipe, 0)  # losing the reader is always reported
         return bool(watcher.poll(seconds * 1000))
-
-
-@contextlib.contextmanager
-def _connected(folder: str) -> Iterator[int | None]:
-    try:
-        pipe = os.open(os.path.join(folder, CONTROL), os.O_WRONLY | os.O_NONBLOCK)
-    except OSError as error:
-        if error.errno not in (errno.ENXIO, errno.ENOENT):
-            raise
-        pipe = None
-    try:
-        yield pipe
-    finally:
-        if pipe is not None:
-            os.close(pipe)

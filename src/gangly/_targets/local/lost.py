@@ -1,45 +1,48 @@
-"""Ends a run whose agent died without a verdict, and whatever that agent left running."""
+"""Ends a run that has no agent to do so, and whatever its last agent left running."""
 
 from __future__ import annotations
 
 import fcntl
 import os
-import signal
 import time
 
 from gangly._gang import process_table
 from gangly._gang.journal import events as journal
-from gangly._gang.lifecycle.state import Reason
 from gangly._gang.process_table import Entry
-from gangly._gang.run_folder import AGENT_LOG, remove_scratch
+from gangly._gang.run_folder import remove_scratch
 
 _PATIENCE = 10  # seconds
 
 
-def settle(folder: str, run_id: str) -> None:
-    with open(os.path.join(folder, journal.FILE), "ab") as file:
+def settle(folder: str, run_id: str, ending: journal.Record) -> journal.Record | None:
+    """Returns the last event if it could not be written."""
+    unwritten = {"type": "ended", "time": time.time(), **ending}
+    try:
+        descriptor = os.open(os.path.join(folder, journal.FILE), os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError:
+        return unwritten
+    with open(descriptor, "rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # several commands may notice at once
-        events, end = journal.read_events(folder)
-        if any(event["type"] == "ended" for event in events):
-            return
-        _kill_leftovers(run_id, events)
-        problems = _remove_containers(run_id, events)
-        for event in events:
-            if event["type"] == "began":
-                remove_scratch(event["scratch"])
-        file.truncate(end)  # a record that was cut short
-        writer = journal.EventWriter(folder, seq=len(events))
-        for text in problems:
-            writer.write("warning", text=text)
-        writer.write(
-            "ended", **ending(f"its own messages are in {os.path.join(folder, AGENT_LOG)}")
-        )
-        writer.close()
+        writer, events = journal.resume(folder)
+        try:
+            if any(event["type"] == "ended" for event in events):
+                return None
+            for text in _clear_up(run_id, events):
+                writer.write("warning", text=text)
+            writer.write("ended", **ending)
+            return None if writer.retry() else unwritten
+        finally:
+            writer.close()
 
 
-def ending(detail: str) -> journal.Record:
-    summary = f"its agent was killed, or the machine restarted; {detail}"
-    return {"reason": Reason.AGENT_LOST.value, "exit_code": 1, "summary": summary}
+def _clear_up(run_id: str, events: list[journal.Record]) -> list[str]:
+    scratches = [event["scratch"] for event in events if event["type"] == "began"]
+    if not scratches:
+        return []
+    _kill_leftovers(run_id, events)
+    problems = _remove_containers(run_id, events)
+    remove_scratch(scratches[-1])
+    return problems
 
 
 def _remove_containers(run_id: str, events: list[journal.Record]) -> list[str]:
@@ -57,7 +60,7 @@ def _kill_leftovers(run_id: str, events: list[journal.Record]) -> None:
     deadline = time.monotonic() + _PATIENCE
     while (leftovers := _leftovers(run_id, spawned)) and time.monotonic() < deadline:
         for process in leftovers:
-            process_table.send(process.pid, signal.SIGKILL)
+            process_table.kill(process)
         time.sleep(0.01)
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from gangly._gang.plan import EnginePlan
-from gangly._model.errors import GanglyError
 from gangly._model.job import Job
+from gangly._model.queue import Pool
 
 _MODULES = {"pytorch": "torch", "dask": "distributed", "mpi": "mpi4py"}
 
@@ -25,18 +25,11 @@ class Machine(NamedTuple):
     engine: Callable[[], EnginePlan | str] = lambda: "none was looked for"  # or why there is none
 
 
-def look(job: Job) -> Machine:
-    machine = Machine(_cpus(), _memory(), environ=dict(os.environ), engine=_engine)
-    if job.framework:
-        machine = machine._replace(framework_bin=_framework_bin(job.framework))
-    if any(role.gpus for role in job.roles):
-        from gangly._gpus.nvidia import usable_gpus
-
-        try:
-            return machine._replace(gpus=usable_gpus(os.environ.get("CUDA_VISIBLE_DEVICES")))
-        except GanglyError as error:
-            return machine._replace(gpu_trouble=str(error))
-    return machine
+def look(job: Job, pool: Pool, gpu_trouble: str) -> Machine:
+    """`pool` is the part of the machine that the submitter may ask for."""
+    machine = Machine(pool.cpu, pool.memory, pool.gpus, gpu_trouble, dict(os.environ))
+    framework_bin = job.framework and _framework_bin(job.framework)
+    return machine._replace(framework_bin=framework_bin, engine=_engine)
 
 
 def _engine() -> EnginePlan | str:
@@ -44,14 +37,6 @@ def _engine() -> EnginePlan | str:
     from gangly._targets.local.engines import find_engine
 
     return find_engine(os.environ)
-
-
-def _cpus() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _framework_bin(framework: str) -> str | None:

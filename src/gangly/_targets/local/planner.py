@@ -57,7 +57,6 @@ class Planner(ABC):
             tls=tls,
             setup=rewrite_command(job.setup, self._rewrite),
             secrets=job.secrets,
-            gpus=self._machine.gpus[: sum(role.replicas * role.gpus for role in job.roles)],
             outputs=tuple(map(self._rewrite, job.outputs)),
             sync=sync,
             grace=DEFAULT_GRACE if job.grace is None else job.grace,

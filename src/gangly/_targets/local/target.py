@@ -5,104 +5,108 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gangly._gang import detach, process_table
 from gangly._gang import plan as plans
+from gangly._gang import process_table
 from gangly._gang import run_folder as names
 from gangly._gang.journal import events as journal
 from gangly._gang.journal.output import OutputReader
-from gangly._model.errors import GanglyError, JobError
-from gangly._model.finding import Level
+from gangly._model.errors import GanglyError
 from gangly._model.job import Job
-from gangly._model.run import Replica, Run
+from gangly._model.run import Run
 from gangly._model.submission import Plan, Request
 from gangly._targets.local import control
+from gangly._targets.local.queueing import recovery, summoning, waits
+from gangly._targets.local.queueing.house import House
+from gangly._targets.local.queueing.tickets import Stage
 from gangly._targets.protocol import Handle, Site, UnreachableError
+
+if TYPE_CHECKING:
+    from gangly._model.queue_status import QueuedRun, QueueStatus
+
+_QUICKEST, _SLOWEST = 0.002, 0.1  # seconds between looks at a waiting run's ticket
 
 
 class LocalTarget:
     def __init__(self, site: Site) -> None:
         self._site = site
+        self._house = House(site)
 
     def plan(self, job: Job, request: Request, run: Run) -> Plan:
-        from gangly._gang.wiring import shapes
-        from gangly._targets.local.machine import look
-        from gangly._targets.local.planning import plan_here
-        from gangly._targets.local.report import Report
+        from gangly._targets.local.proposal import propose
 
-        report = Report(job.origin, request)
-        local = plan_here(job, request, run.id, self._site, look(job), report)
-        errors = [finding for finding in report.findings if finding.level is Level.ERROR]
-        if errors:
-            raise JobError(errors + report.obstacles)
-        gang = local.gang
-        run = run._replace(
-            folder=self._site.run_folder(run.id),
-            checkpoint_dir=gang.values["checkpoint_dir"],
-            replicas=tuple(
-                Replica(role.name, index, service=role.service)
-                for role in shapes(gang)
-                for index in range(role.replicas)
-            ),
-        )
-        submitter = process_table.entry(os.getpid())
-        handle = {
-            "id": run.id,
-            "host": os.uname().nodename,
-            "submitter": [os.getpid(), submitter and submitter.birth],
-            "checkpoints": run.checkpoint_dir,
-            "synced": gang.sync and gang.sync.to,
-        }
-        findings, obstacles = tuple(report.findings), tuple(report.obstacles)
-        return Plan(plans.to_data(gang), findings, obstacles, job, request, run, handle, local)
+        return propose(job, request, run, self._house)
 
     def submit(self, plan: Plan) -> None:
-        folder = self._folder(plan.handle)
+        from gangly._targets.local.queueing import entering
+
+        folder, proposal = self._folder(plan.handle), plan.payload
         os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
         os.mkdir(folder, 0o700)
         try:
             self._furnish(plan, folder)
-            pipe = control.create(folder)
-            try:
-                # From here on, a pipe with no reader means that the agent is gone.
-                os.close(os.open(os.path.join(folder, journal.FILE), os.O_CREAT, 0o600))
-                if self._site.may_fork:
-                    detach.fork(plan.payload.gang, folder, pipe)
-                else:
-                    detach.spawn(folder, pipe)
-            finally:
-                os.close(pipe)
+            entering.enter(self._house, proposal.claim._replace(submitted=time.time()))
         except (OSError, GanglyError):
             _delete(folder)
             raise
+        with contextlib.suppress(OSError):  # it tells readers that the submission is over
+            os.close(os.open(os.path.join(folder, journal.FILE), os.O_CREAT, 0o600))
+        entering.hasten(self._house, plan.run.id, proposal.fresh_pool())
 
     def read(self, handle: Handle, cursor: Any) -> tuple[list[journal.Record], Any]:
-        folder = self._folder(handle)
-        here = handle["host"] == os.uname().nodename
-        # Looked at before the journal, or a verdict written in between would be missed.
-        lives = (here and _being_submitted(handle, folder)) or control.agent_lives(folder)
+        folder, unwritten = self._folder(handle), None
+        is_here = handle["host"] == os.uname().nodename
         events, end = journal.read_events(folder, cursor or 0)
-        if lives or any(event["type"] == "ended" for event in events):
+        if any(event["type"] == "ended" for event in events):
             return events, end
-        if not here:  # a home folder that several machines share
+        if not is_here:  # a home folder that several machines share
             raise UnreachableError(f"it runs on {handle['host']}; ask gangly there")
-        from gangly._targets.local import lost
+        if not _being_submitted(handle, folder):
+            unwritten = recovery.recover(self._house, handle["id"])
+        events, end = journal.read_events(folder, cursor or 0)
+        return [*events, unwritten] if unwritten else events, end
 
-        if not os.path.isdir(folder):
-            ending = lost.ending("its folder is gone")
-            return [{"type": "ended", "time": time.time(), **ending}], end + 1
-        lost.settle(folder, handle["id"])
-        return journal.read_events(folder, cursor or 0)
+    def why_waiting(self, handle: Handle) -> tuple[str, str] | None:
+        if not self._house.tickets.is_at(Stage.WAITING, handle["id"]):
+            return None
+        try:
+            summoning.runner(self._house, ring=False)  # whoever waits long may outlive it
+        except (OSError, GanglyError) as error:
+            return waits.stuck(error)
+        return waits.of(self._house, handle["id"])
 
     def output(self, handle: Handle) -> OutputReader:
         return OutputReader(self._folder(handle))
 
     def pause(self, handle: Handle, seconds: float) -> bool:
-        return control.wait_for_exit(self._folder(handle), seconds)
+        gone = control.wait_for_exit(self._folder(handle), seconds)
+        if gone is not None:
+            return gone
+        deadline, pause = time.monotonic() + seconds, _QUICKEST
+        while True:
+            time.sleep(max(min(pause, deadline - time.monotonic()), 0))
+            pause = min(pause * 1.5, _SLOWEST)
+            is_waiting = self._house.tickets.is_at(Stage.WAITING, handle["id"])
+            if not is_waiting or time.monotonic() >= deadline:
+                return True
 
     def cancel(self, handle: Handle) -> None:
-        control.ask_to_cancel(self._folder(handle))
+        if self._house.has_ledger():
+            recovery.withdraw(self._house, handle["id"])
+
+    def queues(self) -> list[QueueStatus]:
+        from gangly._targets.local.queueing import overview
+
+        return overview.queues(self._house)
+
+    def everybodys_runs(self) -> list[QueuedRun]:
+        from gangly._targets.local.queueing import overview
+
+        return overview.runs(self._house)
+
+    def tend(self) -> None:
+        recovery.tend(self._house)
 
     def remove(self, handle: Handle, archive: str | None, *, outputs: bool) -> None:
         folder = self._folder(handle)
@@ -134,7 +138,7 @@ class LocalTarget:
         return self._site.run_folder(handle["id"])
 
     def _furnish(self, plan: Plan, folder: str) -> None:
-        local = plan.payload
+        local = plan.payload.local
         if plan.request.code and plan.request.code.archive:
             from gangly._storage.snapshots import thaw
 

@@ -1,0 +1,100 @@
+"""`gangly queues`"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from gangly._cli.console import json_option, show, show_json
+from gangly._cli.views import ago, table
+from gangly._client.client import Client
+from gangly._model.errors import GanglyError
+from gangly._model.quantities import format_cpu, format_memory
+from gangly._model.queue import Capability, Resources
+from gangly._model.queue_status import QueueStatus
+
+_RULES = ("name", "open", "weight", "reclaimable", "users")
+_AMOUNTS = ("capability", "guarantee", "deserved", "held", "borrowed", "waiting")
+_RUN = ("id", "user", "state", "priority", "gpus", "submitted_at", "started_at")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--on", metavar="TARGET", help="Whose queues. Default: local.")
+@json_option
+def queues(name: str | None, on: str | None, as_json: bool) -> None:
+    """List the queues and their use, or show one with its runs."""
+    found = Client().queues(on=on)
+    chosen = [queue for queue in found if name in (None, queue.name)]
+    if not chosen:
+        names = ", ".join(queue.name for queue in found)
+        raise GanglyError(f"there is no queue {name!r}. The queues: {names}.")
+    if as_json:
+        show_json([_json(queue) for queue in chosen])
+    else:
+        show(_page(chosen[0]) if name else _table(chosen))
+
+
+def _json(queue: QueueStatus) -> dict[str, Any]:
+    runs = [
+        {**{key: getattr(run, key) for key in _RUN}, "needs": run.needs._asdict()}
+        for run in queue.runs
+    ]
+    return {
+        **{key: getattr(queue, key) for key in _RULES},
+        **{key: getattr(queue, key)._asdict() for key in _AMOUNTS},
+        "runs": runs,
+    }
+
+
+def _table(found: Sequence[QueueStatus]) -> str:
+    header = "QUEUE STATE WEIGHT RECLAIMABLE CAPABILITY GUARANTEE HELD RUNNING PENDING USERS"
+    rows = (
+        (
+            queue.name,
+            "open" if queue.open else "closed",
+            f"{queue.weight:g}",
+            "yes" if queue.reclaimable else "no",
+            _words(queue.capability),
+            _words(queue.guarantee),
+            _words(queue.held),
+            *(sum(run.state == state for run in queue.runs) for state in ("running", "pending")),
+            _users(queue),
+        )
+        for queue in found
+    )
+    return table([header.split(), *rows])
+
+
+def _page(queue: QueueStatus) -> str:
+    facts = [
+        ("queue", queue.name),
+        ("state", "open" if queue.open else "closed"),
+        ("users", _users(queue)),
+        ("weight", f"{queue.weight:g}"),
+        ("reclaimable", "yes: its runs may be evicted" if queue.reclaimable else "no"),
+        *((key, _words(getattr(queue, key))) for key in _AMOUNTS),
+    ]
+    runs = [
+        (run.id, run.user, run.state, run.priority, _words(run.needs), ago(run.submitted_at))
+        for run in queue.runs
+    ]
+    header = ("RUN", "USER", "STATE", "PRIORITY", "NEEDS", "SUBMITTED")
+    return f"{table(facts)}\n\n{table([header, *runs])}" if runs else table(facts)
+
+
+def _users(queue: QueueStatus) -> str:
+    return "all" if queue.users is None else ",".join(queue.users) or "nobody"
+
+
+def _words(amount: Resources | Capability) -> str:
+    """A capability of 0 is worth saying, and a use of 0 is not."""
+    gpus, cpu, memory = amount if isinstance(amount, Capability) else (n or None for n in amount)
+    parts = (
+        gpus is not None and f"{gpus} GPU{'s' * (gpus != 1)}",
+        cpu is not None and f"{format_cpu(cpu)} CPU{'s' * (cpu != 1)}",
+        memory is not None and format_memory(int(memory)),
+    )
+    return ", ".join(part for part in parts if part)

@@ -1,0 +1,74 @@
+"""Waits for a signal, a request or a moment, and passes on the job's output meanwhile."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+import time
+from functools import partial
+
+from .lease import Lease
+from .lifecycle.state import Cancel, News, Reclaimed
+from .run_folder import CANCEL, EVICT
+
+_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_LONGEST_SLEEP = 86_400.0
+
+
+class Inbox:
+    def __init__(self, selector: selectors.BaseSelector, control: int, lease: Lease) -> None:
+        self._selector = selector
+        self._control = control
+        self._put_off: list[News] = []
+        self._signals, wake = os.pipe()
+        for descriptor in (self._signals, wake, control):
+            os.set_blocking(descriptor, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, *_ENDING_SIGNALS):
+            signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        selector.register(self._signals, selectors.EVENT_READ)
+        selector.register(control, selectors.EVENT_READ)
+        if lease.pipe is not None:
+            selector.register(lease.pipe, selectors.EVENT_READ, partial(_ring, lease, lease.pipe))
+
+    def pause(self, seconds: float) -> bool:
+        """Before there is a gang to tell. Returns whether the run was cancelled meanwhile."""
+        self._put_off += self._receive(time.monotonic() + seconds)
+        return any(isinstance(news, Cancel) for news in self._put_off)
+
+    def wait(self, until: float | None) -> list[News]:
+        put_off, self._put_off = self._put_off, []
+        return put_off or self._receive(until)
+
+    def _receive(self, until: float | None) -> list[News]:
+        while True:
+            left = _LONGEST_SLEEP if until is None else max(until - time.monotonic(), 0)
+            ready = [key for key, _ in self._selector.select(min(left, _LONGEST_SLEEP))]
+            for key in ready:
+                if key.data:
+                    key.data()
+            if not left or any(key.data is None for key in ready):
+                signalled = any(number in _ENDING_SIGNALS for number in _take(self._signals))
+                return _understood(CANCEL * signalled + _take(self._control))
+
+
+def _ring(lease: Lease, pipe: int) -> None:
+    if _take(pipe):
+        lease.questioned()
+
+
+def _understood(requests: bytes) -> list[News]:
+    lines = requests.splitlines(keepends=True)
+    if CANCEL in lines:
+        return [Cancel()]
+    evictions = [line[len(EVICT) :] for line in lines if line.startswith(EVICT)]
+    return [Reclaimed(whom.decode(errors="replace").strip()) for whom in evictions[:1]]
+
+
+def _take(descriptor: int) -> bytes:
+    try:
+        return os.read(descriptor, 65536)
+    except BlockingIOError:
+        return b""

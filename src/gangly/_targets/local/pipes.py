@@ -1,0 +1,63 @@
+"""Named pipes as signs of life: one has a reader exactly while the processes that hold it live.
+
+So no pid is ever trusted or signalled, a reboot clears everything, and a full disk changes nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+
+_NOBODY_THERE = (errno.ENXIO, errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.EISDIR)
+
+
+def hold(path: str, mode: int = 0o600, dir_fd: int | None = None) -> int:
+    """Becomes its reader, making it if need be."""
+    with contextlib.suppress(FileExistsError):
+        os.mkfifo(path, mode, dir_fd=dir_fd)
+    pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=dir_fd)
+    os.fchmod(pipe, mode)  # whatever the umask
+    return pipe
+
+
+def connect(path: str, dir_fd: int | None = None) -> int | None:
+    """A writing end, if it is a pipe and has a reader. `poll` reports when it loses the last."""
+    try:
+        if not stat.S_ISFIFO(os.lstat(path, dir_fd=dir_fd).st_mode):
+            return None
+        pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=dir_fd)
+    except OSError as error:
+        if error.errno in _NOBODY_THERE:
+            return None
+        raise
+    if stat.S_ISFIFO(os.fstat(pipe).st_mode):
+        return pipe
+    os.close(pipe)  # it was swapped between the look and the opening
+    return None
+
+
+@contextlib.contextmanager
+def connected(path: str, dir_fd: int | None = None) -> Iterator[int | None]:
+    pipe = connect(path, dir_fd)
+    try:
+        yield pipe
+    finally:
+        if pipe is not None:
+            os.close(pipe)
+
+
+def is_held(path: str, dir_fd: int | None = None) -> bool:
+    with connected(path, dir_fd) as pipe:
+        return pipe is not None
+
+
+def tell(path: str, message: bytes = b"\n", dir_fd: int | None = None) -> bool:
+    """Whether anybody is there to hear it."""
+    with connected(path, dir_fd) as pipe:
+        if pipe is not None:
+            with contextlib.suppress(BlockingIOError, BrokenPipeError):
+                os.write(pipe, message)
+        return pipe is not None

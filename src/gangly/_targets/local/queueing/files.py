@@ -1,0 +1,82 @@
+"""Locks with time-outs, and files that are replaced whole or read with suspicion."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import signal
+import stat
+import time
+from collections.abc import Iterator
+
+from gangly._model.errors import GanglyError
+
+
+@contextlib.contextmanager
+def locked(descriptor: int, what: str, patience: float) -> Iterator[None]:
+    """Takes over the descriptor."""
+    # Ctrl-Z must not stop a process that others are waiting for.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+    try:
+        deadline, pause = time.monotonic() + patience, 0.0005
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise GanglyError(
+                    f"another process has held the lock {what} for {patience:g} s; "
+                    "`fuser` on that file names it"
+                )
+            time.sleep(pause)
+            pause = min(pause * 2, 0.02)
+        try:
+            yield
+        finally:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # or a child forked meanwhile would keep it
+    finally:
+        os.close(descriptor)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def replace(
+    path: str, data: bytes, mode: int = 0o600, dir_fd: int | None = None, *, draft: str = ""
+) -> None:
+    """Readers see the old file or the new one, also when the disk is full."""
+    folder, name = os.path.split(path)
+    draft = draft or os.path.join(folder, f".{name}.{os.urandom(4).hex()}")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd)
+    try:
+        with open(descriptor, "wb") as file:
+            os.fchmod(descriptor, mode)
+            file.write(data)
+        os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(draft, dir_fd=dir_fd)
+        raise
+
+
+def open_folder(path: str, dir_fd: int | None = None) -> int:
+    """Never through a link."""
+    return os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=dir_fd)
+
+
+def open_file(name: str, owner: int, dir_fd: int) -> int:
+    """For reading, if it is a plain file that `owner` alone can have written."""
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=dir_fd)
+    found = os.fstat(descriptor)
+    if not (stat.S_ISREG(found.st_mode) and is_only_for(owner, found)):
+        os.close(descriptor)
+        raise PermissionError(0, "it is not a plain file that only its folder's owner can write")
+    return descriptor
+
+
+def is_only_for(owner: int, found: os.stat_result) -> bool:
+    return found.st_uid == owner and not found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

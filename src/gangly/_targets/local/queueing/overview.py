@@ -1,0 +1,68 @@
+"""What the whole machine holds and waits for. It only looks."""
+
+from __future__ import annotations
+
+import os
+
+from gangly._model.queue import Claim
+from gangly._model.queue_status import QueuedRun, QueueStatus
+from gangly._model.run import State
+from gangly._targets.local.queueing import supply
+from gangly._targets.local.queueing.dispatch import Dispatcher
+from gangly._targets.local.queueing.house import House
+from gangly._targets.local.queueing.standing import standing
+
+
+def queues(house: House) -> list[QueueStatus]:
+    from gangly._scheduling.usage import usage
+
+    rules, claims = house.rules(), _claims(house)
+    pool, _ = supply.with_gpus(rules.capacity, os.environ)
+    return [
+        QueueStatus(
+            queue.name,
+            queue.open,
+            queue.weight,
+            queue.reclaimable,
+            None if queue.users is None else tuple(sorted(queue.users)),
+            queue.capability,
+            queue.guarantee,
+            row.deserved,
+            row.held,
+            row.borrowed,
+            row.waiting,
+            tuple(_described(claim) for claim in claims if claim.queue == queue.name),
+        )
+        for row in usage(pool, rules.all_queues(), claims)
+        for queue in [row.queue]
+    ]
+
+
+def runs(house: House) -> list[QueuedRun]:
+    return [_described(claim) for claim in _claims(house)]
+
+
+def _claims(house: House) -> list[Claim]:
+    """Those that run, and then those that wait, oldest first."""
+    if not house.has_ledger():
+        return []
+    with house.ledger() as ledger:
+        state = standing(ledger.books(), Dispatcher(house).waiting())
+    others = (claim for book in state.others for claim in (*book.running, *book.waiting))
+    claims = [*state.running, *state.waiting, *others]
+    return sorted(claims, key=lambda claim: (claim.started is None, claim.submitted))
+
+
+def _described(claim: Claim) -> QueuedRun:
+    state = State.PENDING if claim.started is None else State.RUNNING
+    return QueuedRun(
+        claim.run_id,
+        claim.user,
+        claim.queue,
+        state,
+        claim.priority,
+        claim.needs,
+        claim.gpus,
+        claim.submitted,
+        claim.started,
+    )

@@ -1,0 +1,101 @@
+"""Brings a run that has no agent to a true state, whatever was killed and whenever.
+
+An agent makes `began` durable before it starts any process. So a run whose journal has no `began`
+since it last waited has not started and can wait again, and any other must not start twice.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+from gangly._gang.journal import events as journal
+from gangly._gang.lifecycle.state import CANCELLED_EXIT, Reason
+from gangly._model.errors import GanglyError
+from gangly._targets.local import control
+from gangly._targets.local.queueing import summoning
+from gangly._targets.local.queueing.house import House
+from gangly._targets.local.queueing.tickets import Stage
+
+_WITHDRAWN = {"reason": Reason.CANCELLED, "exit_code": CANCELLED_EXIT, "summary": ""}
+
+
+def tend(house: House) -> None:
+    """What every command does for its user's runs. If it fails, a run's own status says why."""
+    with contextlib.suppress(OSError, GanglyError):
+        recover_all(house)
+        if house.tickets.ids(Stage.WAITING):
+            summoning.runner(house, ring=False)
+
+
+def recover_all(house: House) -> None:
+    for run_id in house.tickets.ids(Stage.PLACED) + house.tickets.ids(Stage.WITHDRAWN):
+        recover(house, run_id)
+
+
+def recover(house: House, run_id: str) -> journal.Record | None:
+    """Returns the run's last event if that is due and could not be written."""
+    folder, tickets = house.site.run_folder(run_id), house.tickets
+    if control.agent_lives(folder) or tickets.is_at(Stage.WAITING, run_id):
+        return None
+    house.prepare()
+    with tickets.lock():  # under which no agent starts
+        stage = None if control.agent_lives(folder) else tickets.stage(run_id) or "none"
+        if stage in (None, Stage.WAITING):
+            return None
+        events = journal.read_events(folder)[0]
+        if stage is Stage.PLACED and os.path.isdir(folder) and _is_unstarted(events):
+            tickets.move(run_id, Stage.PLACED, Stage.WAITING)
+            return None
+    if stage is Stage.WITHDRAWN:
+        return _end(house, run_id, _WITHDRAWN)
+    return _end(house, run_id, _lost(_cause(folder, events)))
+
+
+def withdraw(house: House, run_id: str) -> None:
+    """Cancels a run, whether it waits or has an agent."""
+    with house.tickets.lock():
+        if not house.tickets.move(run_id, Stage.WAITING, Stage.WITHDRAWN):
+            control.ask_to_cancel(house.site.run_folder(run_id))
+            return
+    recover(house, run_id)
+    with contextlib.suppress(OSError, GanglyError):
+        summoning.runner(house)  # to take it out of our book
+
+
+def give_up(house: House, run_id: str, cause: str) -> None:
+    """For a waiting run that can never start."""
+    with house.tickets.lock():
+        if house.tickets.is_at(Stage.WAITING, run_id):
+            _end(house, run_id, _lost(cause))
+
+
+def _is_unstarted(events: Sequence[journal.Record]) -> bool:
+    marks = [event["type"] for event in events if event["type"] in ("began", "requeued", "ended")]
+    return marks[-1:] in ([], ["requeued"])
+
+
+def _cause(folder: str, events: Sequence[journal.Record]) -> str:
+    from gangly._gang.run_folder import AGENT_LOG
+
+    if not os.path.isdir(folder):
+        return "its folder is gone"
+    if _is_unstarted(events):
+        return "its submission was interrupted, and it did not start"
+    log = os.path.join(folder, AGENT_LOG)
+    return f"its agent was killed, or the machine restarted; its own messages are in {log}"
+
+
+def _lost(summary: str) -> journal.Record:
+    return {"reason": Reason.AGENT_LOST, "exit_code": 1, "summary": summary}
+
+
+def _end(house: House, run_id: str, ending: journal.Record) -> journal.Record | None:
+    from gangly._targets.local import lost
+
+    folder = house.site.run_folder(run_id)
+    unwritten = lost.settle(folder, run_id, ending)
+    if not (unwritten and os.path.isdir(folder)):
+        house.tickets.remove(run_id)
+    return unwritten

@@ -1,0 +1,63 @@
+"""Starts the two programs of the queue, each in a fresh interpreter."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+
+from gangly._targets.local.queueing.house import House
+
+LOG = "runner.log"
+
+_PACKAGE_ROOT = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
+# With these, a runner that a job's own script revived would be taken for part of that job.
+_OF_A_RUN = ("GANGLY_RUN_ID", "GANGLY_ATTEMPT", "GANGLY_ROLE", "GANGLY_INDEX")
+
+
+def runner(house: House, *, ring: bool = True) -> None:
+    """Wakes this user's runner, or starts one that belongs to no terminal and no parent."""
+    with house.ledger() as ledger, house.tickets.lock():
+        if ledger.tell_runner(b"\n" if ring else b""):
+            return
+        bell = ledger.attend()
+    import subprocess
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.close, bell)
+        try:
+            log = stack.enter_context(open(os.path.join(house.folder, LOG), "ab"))
+        except OSError:  # a full disk is no reason to have no runner
+            log = stack.enter_context(open(os.devnull, "ab"))
+        subprocess.run(
+            _command("runner", house, str(bell), first="os.fork() and os._exit(0)"),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[bell],
+            cwd="/",
+            env=_environ(),
+            start_new_session=True,
+        )
+
+
+def hearing(house: House, run_id: str) -> None:
+    """For an agent, which reaps it like any child, and is too small to judge an eviction itself."""
+    with contextlib.suppress(OSError):  # whoever asked will ask again
+        command = _command("hearing", house, run_id)
+        os.posix_spawn(command[0], command, _environ(), setsid=True, setsigmask=())
+
+
+def _command(program: str, house: House, argument: str, first: str = "pass") -> list[str]:
+    # Isolated, since the caller's folder may hold a queue.py; but gangly and its libraries
+    # may have come through PYTHONPATH or the user's own site-packages.
+    paths = os.pathsep.join([_PACKAGE_ROOT, *filter(os.path.isabs, sys.path[1:])])
+    code = (
+        f"import os, sys; {first}; sys.path += sys.argv.pop().split(os.pathsep); "
+        f"from {__package__}.{program} import main; main(*sys.argv[1:])"
+    )
+    return [sys.executable, "-I", "-c", code, house.site.home, house.site.config, argument, paths]
+
+
+def _environ() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _OF_A_RUN}

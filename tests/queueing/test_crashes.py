@@ -1,0 +1,193 @@
+"""Whatever is killed, and whenever: no run is lost, none starts twice, no GPU is held twice."""
+
+import contextlib
+import fcntl
+import json
+import os
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from gangly._gang import process_table
+from tests.support import missing
+from tests.support.command import EXECUTABLE
+from tests.support.waiting import alive, until
+from tests.support.workstation import HELD, agent_of, kill, runners, waiting
+
+# The kernel's lock on a file for each GPU is the referee: it goes only with the last process.
+BRIEF = """
+echo "$GANGLY_ATTEMPT $GANGLY_INDEX $$ $CUDA_VISIBLE_DEVICES" >>"$BOARD/$GANGLY_RUN_ID"
+exec 9>"$BOARD/$CUDA_VISIBLE_DEVICES.lock"
+flock -n 9 || touch "$BOARD/held-twice"
+sleep 0.2; touch "$BOARD/$GANGLY_RUN_ID.$GANGLY_INDEX.done"
+"""
+# Runs the command, and kills it just before its Nth call that changes a file or forks.
+DYING_CLIENT = """
+import os, signal, sys
+left, me = int(sys.argv.pop(1)), os.getpid()
+def count(event, args):
+    global left
+    changes = event in ("os.rename", "os.mkdir", "os.fork", "subprocess.Popen", "fcntl.flock")
+    if os.getpid() == me and (changes or event == "open" and args[2] & os.O_CREAT):
+        left -= 1
+        left or os.kill(me, signal.SIGKILL)
+sys.dont_write_bytecode = True
+sys.addaudithook(count)
+from gangly.__main__ import main
+main()
+"""
+
+
+def settled(gangly, machine):
+    """Every run, once all have ended, checked against what their processes left."""
+    runs = until(lambda: all(run["ended_at"] for run in gangly.json("ls")) and gangly.json("ls"))
+    for run in runs:
+        starts = Counter((attempt, index) for attempt, index, *_ in machine.starts(run["id"]))
+        assert set(starts.values()) <= {1}, run
+        assert not any(alive(pid) for _, _, pid, _ in machine.starts(run["id"]))
+        replicas = len(gangly.status(run["id"])["replicas"])
+        if run["state"] == "succeeded":
+            assert len(list(machine.board.glob(f"{run['id']}.*.done"))) == replicas
+        else:
+            assert run["reason"] == "agent_lost", run
+    assert not (machine.board / "held-twice").exists()
+    assert gangly.json("queues")[0]["runs"] == []
+    assert not [path for path in gangly.home.glob("queue/*/*/*") if path.is_file()]
+    return runs
+
+
+def test_running_jobs_survive_the_runner_and_any_command_revives_it(gangly, machine):
+    ended = machine.submit(gangly, script="true")
+    first, second, third = (machine.submit(gangly, "--gpus", 4) for _ in "abc")
+    machine.finish(first)
+    [(_, _, pid, _)] = machine.started(second)
+    kill(*runners(gangly))
+    assert alive(pid)
+    machine.finish(second)
+    until(lambda: not alive(agent_of(gangly, second)))
+    assert gangly.events(second)[-1]["reason"] == "completed"
+    assert not machine.starts(third)
+    gangly("logs", ended)
+    assert machine.started(third)
+
+
+def test_the_runner_clears_up_after_a_killed_agent(gangly, machine):
+    holder, run = (machine.submit(gangly, "--gpus", 4) for _ in "ab")
+    [(_, _, pid, _)] = machine.started(holder)
+    kill(agent_of(gangly, holder))
+    machine.started(run)
+    assert not alive(pid)
+    assert gangly.status(holder)["reason"] == "agent_lost"
+
+
+def test_after_a_reboot_waiting_runs_start_and_a_reused_pid_is_left_alone(gangly, machine):
+    holder, run, damaged = (machine.submit(gangly, "--gpus", 4) for _ in "abc")
+    [(_, _, pid, _)] = machine.started(holder)
+    waiting(gangly, damaged)
+    for process in (*runners(gangly), agent_of(gangly, holder), pid):
+        kill(process)
+    next(gangly.home.glob(f"queue/*/waiting/{damaged}")).write_text("")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        # The same pid, begun as long after its boot: only the boot differs.
+        birth = "another-boot:" + process_table.entry(bystander.pid).birth.rpartition(":")[2]
+        events = [{**e, "pid": bystander.pid, "birth": birth} for e in gangly.events(holder)]
+        journal = "".join(json.dumps(event) + "\n" for event in events) + '{"v": 1, "se'
+        (gangly.home / "runs" / holder / "events.jsonl").write_text(journal)
+        assert "machine restarted" in gangly.status(holder)["summary"]
+        assert machine.started(run)
+        assert bystander.poll() is None
+    assert "damaged" in gangly.status(damaged)["summary"]
+
+
+def test_a_client_killed_at_each_step_of_a_submission(gangly, machine):
+    arguments = ["run", "-d", "--gpus", "1", "--", "sh", "-c", BRIEF]
+    gangly(*arguments)
+    for step in range(1, 100):
+        command = [sys.executable, "-c", DYING_CLIENT, str(step), *arguments]
+        client = subprocess.run(command, env=gangly.env, cwd=gangly.folder, capture_output=True)
+        if client.returncode == 0:
+            break
+    runs = settled(gangly, machine)
+    assert 8 < step < 99
+    assert {run["state"] for run in runs} == {"succeeded", "failed"}
+    for run in (run for run in runs if run["state"] == "failed"):
+        assert "did not start" in run["summary"]
+        assert not machine.starts(run["id"])
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_clients_runners_and_agents_killed_at_random(gangly, machine, seed):
+    machine.rule(gangly, "queues: {scavenger: {reclaimable: true}}")
+    chance, accepted, kills = random.Random(seed), set(), Counter()
+    for _ in range(8):
+        clients = []
+        for queue in chance.choices(["default", "scavenger"], k=3):
+            options = ("-n", chance.randint(1, 4), "--gpus", 1, "--queue", queue)
+            clients.append(gangly.start("run", "-d", *options, "--", "sh", "-c", BRIEF))
+        for client in clients:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                client.wait(chance.random() * 0.4)
+            if victims := _ours(gangly):
+                pid, name = chance.choice(victims)
+                kill(pid)
+                kills[name] += 1
+        accepted.update(client.communicate()[0].decode().strip() for client in clients)
+    runs = settled(gangly, machine)
+    assert accepted - {""} <= {run["id"] for run in runs}
+    assert kills.total() >= 8
+    gangly("run", "--gpus", 4, "--", "true")
+
+
+def _ours(gangly):
+    """gangly's own processes that this test started, and not the jobs'."""
+    found = []
+    for process in process_table.entries():
+        variables = process_table.variables(process.pid)
+        if variables.get("GANGLY_HOME") == str(gangly.home) and "GANGLY_RUN_ID" not in variables:
+            with contextlib.suppress(OSError), open(f"/proc/{process.pid}/comm") as file:
+                found.append((process.pid, file.read().strip()))
+    return [(pid, name) for pid, name in found if name.startswith("gangly")]
+
+
+def test_a_lock_that_is_never_released_is_named_and_loses_no_run(gangly, machine):
+    gangly("run", "--", "true")
+    with open(next(gangly.home.glob("queue/*/lock"))) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run, other = machine.submit(gangly), machine.submit(gangly)
+        assert lock.name in waiting(gangly, run)["summary"]
+        gangly("cancel", other)
+    assert machine.started(run)
+
+
+@pytest.mark.lab
+def test_a_full_disk(gangly, machine):
+    gangly.home.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2m", "none", gangly.home]
+    if subprocess.run(mount, capture_output=True).returncode:
+        missing("needs root, to mount a small disk")
+    try:
+        holder, run, unwanted = (machine.submit(gangly, "--gpus", 4) for _ in "abc")
+        waiting(gangly, unwanted)
+        with contextlib.suppress(OSError), open(gangly.home / "ballast", "wb", 0) as ballast:
+            while True:
+                ballast.write(os.urandom(4096))
+        refused = subprocess.run(
+            [EXECUTABLE, "run", "--", "sh", "-c", HELD], env=gangly.env, capture_output=True
+        )
+        assert refused.returncode == 125
+        assert b"full" in refused.stderr or b"space" in refused.stderr
+        gangly("cancel", unwanted)
+        machine.finish(holder)
+        gangly("wait", holder)
+        assert len(gangly.json("ls")) == 3
+        (gangly.home / "ballast").unlink()
+        machine.finish(run)
+        gangly("wait", run)
+        assert [row["state"] for row in gangly.json("ls")] == ["cancelled", *["succeeded"] * 2]
+        assert [len(machine.starts(each)) for each in (holder, run, unwanted)] == [1, 1, 0]
+    finally:
+        gangly.tidy_up()
+        subprocess.run(["umount", "--lazy", gangly.home], check=True)
