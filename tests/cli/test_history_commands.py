@@ -37,7 +37,7 @@ def test_the_promised_json_keys(gangly):
         "id": status["id"],
         "name": "My Job",
         "target": "local",
-        "queue": "research",
+        "queue": "default",  # which stands for any, on a machine with no queues
         "state": "failed",
         "attempt": 1,
         "exit_code": 3,
@@ -61,7 +61,7 @@ def test_the_history_is_private_whatever_the_umask(gangly):
     gangly.home.mkdir(0o755)
     gangly("run", "--code", ".", "--", "true", umask=0)
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in gangly.home.iterdir()}
-    assert modes == {"history.db": 0o600, "runs": 0o700, "snapshots": 0o700}
+    assert modes == {"history.db": 0o600, "queue": 0o700, "runs": 0o700, "snapshots": 0o700}
 
 
 def test_wait_times_out_and_then_gives_the_verdict(gangly):
@@ -134,13 +134,13 @@ def test_fetch_overwrites_only_when_forced(gangly):
 
 
 def test_a_run_on_another_machine_of_a_shared_home_is_not_declared_dead(gangly):
-
     run = gangly.detached("--", "sh", "-c", "echo $$ >pid; exec sleep 600")
     pid = pid_in(gangly.folder / "pid")
     control = gangly.home / "runs" / run / "control"
     with closing(sqlite3.connect(gangly.home / "history.db")) as database, database:
         database.execute("UPDATE runs SET handle = json_set(handle, '$.host', 'elsewhere')")
     control.rename(control.with_name("hidden"))  # a pipe has no reader on other machines
+    next(gangly.home.glob("queue/*")).rename(gangly.home / "queue" / "elsewhere")
     try:
         assert "it runs on elsewhere" in gangly.status()["unreachable"]
         assert "as of" in gangly("ls").stdout

@@ -20,7 +20,7 @@ _BRIEF = (
 )
 _FULL = (*_BRIEF, "checkpoint_dir", "folder", "notes", "warnings")
 _REPLICA = ("role", "index", "state", "exit_code", "host", "gpus", "starts", "stopped")
-_FAILURE = ("role", "index", "process", "attempt", "exit_code", "last_lines")
+_FAILURE = ("role", "index", "process", "attempt", "exit_code", "last_lines", "out_of_memory")
 
 
 def brief_json(run: Run) -> dict[str, Any]:

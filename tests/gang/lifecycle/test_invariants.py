@@ -174,7 +174,8 @@ class Referee:
     def _check_order(self, order, before):
         assert not before.finished
         if isinstance(order, Start):
-            assert not (self.state.verdict or self.state.yielding)
+            assert not self.state.verdict
+            assert not self.state.yielding
             assert order.rank not in self.live, "two incarnations at once"
             self.live[order.rank] = order.incarnation
         elif isinstance(order, Stop):

@@ -56,7 +56,8 @@ class LocalTarget:
 
     def read(self, handle: Handle, cursor: Any) -> tuple[list[journal.Record], Any]:
         folder, unwritten = self._folder(handle), None
-        is_here = handle["host"] == os.uname().nodename
+        # A laptop's name may change under a run.
+        is_here = handle["host"] == os.uname().nodename or control.agent_lives(folder)
         events, end = journal.read_events(folder, cursor or 0)
         if any(event["type"] == "ended" for event in events):
             return events, end
@@ -92,8 +93,7 @@ class LocalTarget:
                 return True
 
     def cancel(self, handle: Handle) -> None:
-        if self._house.has_ledger():
-            recovery.withdraw(self._house, handle["id"])
+        recovery.withdraw(self._house, handle["id"])
 
     def queues(self) -> list[QueueStatus]:
         from gangly._targets.local.queueing import overview

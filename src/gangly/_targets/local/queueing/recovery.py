@@ -54,10 +54,11 @@ def recover(house: House, run_id: str) -> journal.Record | None:
 
 
 def withdraw(house: House, run_id: str) -> None:
-    """Cancels a run, whether it waits or has an agent."""
+    """Cancels a run, whether it waits or has an agent. One caught between the two stays."""
+    if control.ask_to_cancel(house.site.run_folder(run_id)) or not house.has_ledger():
+        return
     with house.tickets.lock():
         if not house.tickets.move(run_id, Stage.WAITING, Stage.WITHDRAWN):
-            control.ask_to_cancel(house.site.run_folder(run_id))
             return
     recover(house, run_id)
     with contextlib.suppress(OSError, GanglyError):
