@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 # Trains a model on a Dask gang from an Oracle ADS file, and brings it here.
 demo: .venv/.demo
-	PATH="$(CURDIR)/$(BIN):$$PATH" gangly run examples/dask/ads.yaml --rehearse
+	PATH="$(CURDIR)/$(BIN):$$PATH" gangly run examples/dask/ads.yaml --rehearse --no-container
 	$(BIN)/gangly fetch logistic-regression --out demo-outputs --force
 
 test: .venv/.dev

@@ -16,6 +16,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def _no_engine(monkeypatch):
+    """With one, a job's made-up image would be pulled. The container tests bring their own."""
+    monkeypatch.setenv("GANGLY_CONTAINER_ENGINE", "none")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Other people's real files, which may lie beside the checkout but are never part of it."""

@@ -1,4 +1,5 @@
-# The same training as an MPIJob:  gangly run mpijob.yaml --rehearse --code .
+# The same training as an MPIJob:
+#   gangly run mpijob.yaml --rehearse --no-container --code .
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:

@@ -1,4 +1,5 @@
-# The same training as an Oracle ADS file:  gangly run ads.yaml --rehearse
+# The same training as an Oracle ADS file:
+#   gangly run ads.yaml --rehearse --no-container
 kind: distributed
 apiVersion: v1.0
 spec:

@@ -1,4 +1,5 @@
-# The same training as a PyTorchJob:  gangly run pytorchjob.yaml --rehearse --code .
+# The same training as a PyTorchJob:
+#   gangly run pytorchjob.yaml --rehearse --no-container --code .
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:

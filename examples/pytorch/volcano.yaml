@@ -1,4 +1,5 @@
-# The same training as a Volcano Job:  gangly run volcano.yaml --rehearse --code .
+# The same training as a Volcano Job:
+#   gangly run volcano.yaml --rehearse --no-container --code .
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
 metadata:

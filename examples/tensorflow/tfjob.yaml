@@ -1,4 +1,5 @@
-# The parameter-server training as a TFJob:  gangly run tfjob.yaml --rehearse --code .
+# The parameter-server training as a TFJob:
+#   gangly run tfjob.yaml --rehearse --no-container --code .
 apiVersion: kubeflow.org/v1
 kind: TFJob
 metadata:

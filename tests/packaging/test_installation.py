@@ -42,7 +42,8 @@ def test_the_demo_runs_from_a_fresh_install(source, tmp_path):
         "env": {"PATH": "/usr/bin:/bin", "GANGLY_HOME": str(tmp_path / "home")},
     }
     call(gangly, "init", "demo", "--example", "dask", **there)
-    call(*closed_network(), gangly, "run", "demo/ads.yaml", "--rehearse", **there)
+    on_host = ("--rehearse", "--no-container")
+    call(*closed_network(), gangly, "run", "demo/ads.yaml", *on_host, **there)
     model = json.loads((tmp_path / call(gangly, "fetch", "last", **there).strip()).read_text())
     assert model["workers"] == 2
     assert model["accuracy"] > 0.8

@@ -27,7 +27,7 @@ class Checked(NamedTuple):
 def check(*paths: str | os.PathLike[str], fix: bool = False) -> list[Checked]:
     """What there is to say about each job in these files and folders.
 
-        for file, job, findings, fixed in gangly.check("jobs/"): ...
+        for checked in gangly.check("jobs/"): print(checked.file, checked.findings)
 
     A fault is a finding, never an exception. In a folder, files that hold no job are passed over.
     With `fix`, the safe repairs are saved first, and the findings are those that remain.

@@ -21,16 +21,8 @@ def _job() -> dict[str, Any]:
 
 def _settings() -> dict[str, Any]:
     from gangly._formats.settings.fields import SETTINGS
-    from gangly._model.settings import LOCAL
 
-    schema = SETTINGS.schema()
-    targets = schema["properties"]["targets"]
-    local = targets["additionalProperties"]
-    targets["properties"] = {LOCAL: {"description": "this machine", **local}}
-    # The other keys of any other target are for its own backend to judge.
-    common = {key: local["properties"][key] for key in ("kind", "defaults")}
-    targets["additionalProperties"] = {"type": "object", "properties": common, "required": ["kind"]}
-    return schema
+    return SETTINGS.schema()
 
 
 SCHEMAS = {"job": _job, "settings": _settings}

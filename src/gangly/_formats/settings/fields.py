@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from gangly._formats.own.fields import JOB
-from gangly._formats.own.shapes import Choice, Field, Integer, ListOf, MapOf, Record
+from gangly._formats.own.shapes import Choice, Field, Integer, ListOf, MapOf, Record, Schema
 from gangly._formats.own.values import CPU, FLAG, MEMORY, TEXT
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
@@ -37,6 +37,10 @@ class _Gpus(ListOf):
     def read(self, cursor: Cursor) -> Any:
         return super().read(cursor) if cursor.is_list else _GPU_COUNT.read(cursor)
 
+    def schema(self) -> Schema:
+        ids = {"type": "array", "items": {"type": ["integer", "string"]}}
+        return {"anyOf": [_GPU_COUNT.schema(), ids]}
+
 
 class _Users(ListOf):
     def read(self, cursor: Cursor) -> Any:
@@ -60,6 +64,15 @@ class _Defaults(Record):
 class _Targets(MapOf):
     def read(self, cursor: Cursor) -> dict[str, TargetSettings]:
         return {name: self._target(name, child) for name, child in cursor.entries().items()}
+
+    def schema(self) -> Schema:
+        local = self.item.schema()
+        other = {"type": "object", "properties": {"kind": {"enum": list(_KINDS[1:])}}}
+        return {
+            "type": "object",
+            "properties": {LOCAL: {"description": "this machine", **local}},
+            "additionalProperties": {**other, "required": ["kind"]},
+        }
 
     def _target(self, name: str, cursor: Cursor) -> TargetSettings:
         if name == LOCAL:
