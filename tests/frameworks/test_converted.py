@@ -1,8 +1,10 @@
 """What `convert` writes trains the same model as the file that it came from."""
 
 import json
+import tempfile
 
 import pytest
+import yaml
 
 from tests.frameworks.training import alone, assert_same_training
 from tests.support.lab import equip
@@ -50,6 +52,20 @@ def test_mpi_ranks_are_started_by_a_launcher(gangly):
     equip(gangly, "science", "mpi")
     model = model_after_converting(gangly, "job.yaml", "mpijob")
     assert_same_training(model, alone(gangly, "job.yaml", "--no-container"), 3)
+
+
+def test_ray_takes_its_token_from_a_secret(gangly):
+    equip(gangly, "science", "ray")
+    gangly.env["RAY_AUTH_TOKEN"] = "0123456789abcdef" * 4
+    job = yaml.safe_load((gangly.folder / "job.yaml").read_text())
+    with tempfile.TemporaryDirectory() as folder:  # short enough for a socket's path
+        # Pods have folders and ports of their own, which replicas on one host do not.
+        own = [f"--temp-dir={folder}/%gang.rank%", "--dashboard-agent-listen-port=0"]
+        for role in job["roles"].values():
+            role["options"] = [*own, "--min-worker-port=0", "--max-worker-port=0"]
+        gangly.write("apart.yaml", json.dumps(job))
+        model = model_after_converting(gangly, "apart.yaml", "jobset")
+    assert (model["workers"], model["loss"] < 0.5) == (2, True)
 
 
 def test_dask_gets_its_scheduler_and_workers(gangly):

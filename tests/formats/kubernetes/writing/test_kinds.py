@@ -36,6 +36,7 @@ def test_restarts_and_the_success_rule_are_kept_where_the_kind_has_them():
     assert volcano["tasks"][1]["policies"] == [{"event": "TaskCompleted", "action": "CompleteJob"}]
     assert jobset["successPolicy"]["targetReplicatedJobs"] == ["trainer"]
     assert spec_of(SERVED, "job")["successPolicy"] == {"rules": [{"succeededIndexes": "0-1"}]}
+    assert ("success-rule", "policies") not in changes(written(SERVED, "job"), lost=True)
     assert spec_of(SERVED, "tfjob")["successPolicy"] == "AllWorkers"
 
 
@@ -46,6 +47,12 @@ def test_a_rule_that_the_kind_lacks_is_told_in_words():
         "after a failure the replica restarts, up to 2 times; "
         "it was: every replica restarts, up to 2 times"
     )
+
+
+def test_one_roles_parallelism_does_not_hold_up_those_that_share_its_job():
+    text = "{image: i, roles: {a: {}, b: {replicas: 2, parallelism: 1}}}"
+    assert spec_of(text, "job")["parallelism"] == 3
+    assert ("start-order", "roles.b.parallelism") in changes(written(text, "job"), lost=True)
 
 
 def test_a_time_limit_becomes_each_pods_in_volcano():

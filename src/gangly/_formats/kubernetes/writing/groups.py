@@ -88,6 +88,8 @@ def shared_role(draft: Draft, roles: Sequence[Role]) -> Role:
     largest = {key: max((getattr(r, key) for r in roles), key=_amount) for key in _LARGEST_WINS}
     ports = tuple(dict.fromkeys(port for role in roles for port in role.ports))
     shared: Role = main._replace(ports=ports, **largest)
+    if any(role is not main for role in roles):  # one role's limit would hold the others up
+        shared = shared._replace(rules=shared.rules._replace(parallelism=None))
     if gpu := section_of(max(roles, key=lambda role: role.gpus)).get("gpu_resource"):
         shared = with_part(shared, "gpu_resource", gpu)
     for role in roles:

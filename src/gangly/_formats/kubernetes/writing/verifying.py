@@ -61,7 +61,12 @@ def _compare_success(draft: Draft, groups: Sequence[Group], written: Job) -> Non
         way._replace(among=frozenset(seats[role][index] for role, index in way.among))
         for way in endings.successes(written)
     ]
-    if set(before) != set(now):
+    listed = repr([section_of(role, "job", "successPolicy") for role in written.roles])
+    if set(before) != set(now) and len(before) == 1 == len(groups) and "succeededIndexes" in listed:
+        # The Job has the rule exactly, but the model knows no list of indexes.
+        message = f"it is a list of indexes; `gangly run` would wait for {endings.told(now)}"
+        draft.changed("success-rule", "policies", message)
+    elif set(before) != set(now):
         # A framework's ranks end together, so it matters little which of them is watched.
         is_near = bool(draft.job.framework) and all(
             any(endings.implies(old, new) for new in now) for old in before

@@ -20,6 +20,7 @@ from gangly._gang.wiring.cluster import Cluster, cluster_of
 from gangly._model.job import Job, Mount, MountKind, Role
 
 _PATIENCE = 600
+_RAY_TOKEN = "RAY_AUTH_TOKEN"
 _TLS_FOLDER = "/etc/dask-tls"
 _AWAIT_RAY = """\
 import ray, sys, time
@@ -97,16 +98,17 @@ def ray(draft: Draft) -> None:
 
     count = 1 + cluster.others + sum(seat != cluster.head for seat in cluster.workers)
     servers = _Servers(
-        {"RAY_ADDRESS": address},
+        {"RAY_ADDRESS": address, "RAY_AUTH_MODE": "token"},
         head=lambda role: start(role, "--head", f"--port={port}", "--include-dashboard=false"),
         worker=lambda role: start(role, f"--address={address}"),
         gate=(python_of(draft), "-c", _AWAIT_RAY.format(patience=_PATIENCE, count=count)),
         head_works=True,
     )
     _arrange(draft, cluster, servers)
-    if cluster.script:
-        message = "Ray runs without a token, so whoever can reach its pods can run code in them"
-        draft.lost("field-lost", "framework", message)
+    # A manifest cannot hold the token that a run would make, and without one anybody may join.
+    if not any(_RAY_TOKEN in role.env for role in draft.job.roles):
+        secrets = dict.fromkeys((*draft.job.secrets, _RAY_TOKEN))
+        draft.job = draft.job._replace(secrets=tuple(secrets))
 
 
 def _arrange(draft: Draft, cluster: Cluster, servers: _Servers) -> None:

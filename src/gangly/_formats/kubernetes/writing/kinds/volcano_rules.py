@@ -76,13 +76,10 @@ def task_rules(job: Job, role: Role) -> Object:
     elif limit and rules.restart is not Restart.NEVER and job.rules.fail_fast:
         action = Action.FAIL if limit == job.rules.failure_limit else Action.RESTART_GANG
         policies.append(Policy(action, (Event.ROLE_FAILED,)))
-    outlasted = any(other.service for other in job.roles) or _min_available(job) < role.replicas
-    if (
-        endings.working(job) == [role]
-        and outlasted
-        and job.rules.fail_fast
-        and not endings.has_decider(job)
-    ):
+    has_services = any(other.service for other in job.roles)
+    is_beyond_gang = job.rules.fail_fast and _min_available(job) < role.replicas
+    decides = endings.working(job) == [role] and not endings.has_decider(job)
+    if decides and (has_services or is_beyond_gang) and rules.min_available is None:
         policies.append(Policy(Action.SUCCEED, (Event.ROLE_SUCCEEDED,)))
     retries = limit if rules.restart in (Restart.ON_FAILURE, Restart.ALWAYS) else None
     retries = retries or rules.failure_limit
