@@ -166,15 +166,20 @@ def test_an_endless_stream_of_small_jobs_does_not_starve_a_gang():
             del world.queues[1:]  # a borrower is promised nothing beyond its share
         gangs = (claim("gang", gpus, queue=queue) for gpus in range(8, 0, -1))
         gang = next((g for g in gangs if not refusal(world.pool, world.queues, g)), None)
-        for step in range(150 if gang else 0):
-            for number in range(6 - len(world.waiting())):
+        for step in range(300 if gang else 0):
+            for number in range(12 - len(world.waiting())):
                 job, _ = random_job(rng, world, f"{step}-{number}")
-                job = job._replace(priority=0, time_limit=rng.choice([None, 3 * HOUR]))
-                if job.needs.gpus < 3 and not refusal(world.pool, world.queues, job):
-                    world.submit(job, rng.randint(1, 3) * HOUR)
+                small = job.needs._replace(gpus=min(job.needs.gpus, 1))
+                job = job._replace(needs=small, priority=0, time_limit=rng.choice([None, 9 * HOUR]))
+                if not refusal(world.pool, world.queues, job):
+                    world.submit(job, rng.uniform(1, 9) * HOUR)
             if step == 5:
                 world.submit(gang)
             if "gang" in started(world.step()):
                 break
-            world.advance(HOUR)
+            # One run ends at a time, so the machine never empties by chance.
+            ends = [
+                0 if r.leaving else r.started + world.durations[r.run_id] for r in world.running()
+            ]
+            world.advance(max(min(ends, default=0) - world.now, 5))
         assert not gang or "gang" in world.log, seed
