@@ -20,6 +20,8 @@ lint: .venv/.dev
 
 benchmark: .venv/.dev
 	$(BIN)/python benchmarks/launch.py
+	$(BIN)/python benchmarks/check_speed.py
+	$(BIN)/python benchmarks/decision.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

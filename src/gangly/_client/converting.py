@@ -40,7 +40,7 @@ def convert(
 ) -> Conversion:
     """The jobs of a file as YAML of the dialect `to`, with `gang`'s metadata, or both.
 
-        text, changes, findings = gangly.convert("tfjob.yaml", "jobset", gang="kueue")
+        print(gangly.convert("tfjob.yaml", "jobset", gang="kueue").text)
 
     `source` is a path, `-` for standard input, or a job in our own format as a mapping.
     Nothing is written. Give the `folder` in which a job file of our own will be saved, and its

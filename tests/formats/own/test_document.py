@@ -198,6 +198,7 @@ jobs = every_field(
     **dict.fromkeys(("secrets", "outputs"), tuples(texts)),
     **dict.fromkeys(("env", "links"), mappings),
     name=texts,
+    priority=st.integers(-1000, 1000),
     roles=st.lists(roles, min_size=1, max_size=2, unique_by=lambda role: role.name).map(tuple),
     framework=maybe(st.sampled_from(FRAMEWORKS)),
     port=maybe(ports),

@@ -33,6 +33,7 @@ _ONLY_IN_A_RUN = {
     "outputs": "nothing collects these files; write them to a volume",
     "sync": "nothing copies the folder; write to a volume instead",
     "links": "nothing shows them",
+    "priority": "a cluster goes by classes; name one in kubernetes.priority_class",
 }
 
 

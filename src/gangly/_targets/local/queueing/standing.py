@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from gangly._model.queue import Claim
+from gangly._scheduling.decision import ENDED_PER_USER
 from gangly._targets.local.queueing.books import MOST_CLAIMS
 from gangly._targets.local.queueing.ledger import Book
-
-_REMEMBERED = 8  # ended runs of each user, by which turns are taken
 
 
 class Standing(NamedTuple):
@@ -59,4 +58,4 @@ def _age(claim: Claim) -> tuple[float, str]:
 
 
 def _latest(claims: Iterable[Claim]) -> tuple[Claim, ...]:
-    return tuple(sorted(claims, key=lambda claim: claim.started or 0)[-_REMEMBERED:])
+    return tuple(sorted(claims, key=lambda claim: claim.started or 0)[-ENDED_PER_USER:])
