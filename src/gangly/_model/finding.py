@@ -1,7 +1,5 @@
 """Something worth telling the author of a job."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from gangly._gang.rules import Word

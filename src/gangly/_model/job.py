@@ -4,8 +4,6 @@ Text in commands, variables, files and paths may hold placeholders (`_gang/place
 Relative paths on the submitter's side stay as written and count from `Origin.folder`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

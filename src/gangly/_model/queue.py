@@ -1,7 +1,5 @@
 """A shared machine, its queues, and what runs claim of it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple

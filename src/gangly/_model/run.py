@@ -1,7 +1,5 @@
 """One execution of a job, as far as it is known."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a user, or whoever shares out a machine, has set."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

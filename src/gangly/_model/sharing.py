@@ -1,7 +1,5 @@
 """A user's place on a machine that several accounts share."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from gangly._model.finding import Finding

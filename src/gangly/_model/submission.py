@@ -1,7 +1,5 @@
 """What is asked of a target beside the job itself, and what it answers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from gangly._model.queue import Claim, Eviction, Pool, Queue, Reason, Start
 from gangly._scheduling.census import Census
-from gangly._scheduling.rounds import Rounds
+
+if TYPE_CHECKING:
+    from gangly._scheduling.reasons import Reasons
+    from gangly._scheduling.rounds import Rounds
 
 ENDED_PER_USER = 8  # as many of `ended` as are worth keeping
 
@@ -31,18 +35,25 @@ def decide(
     They hold nothing, and say whose turn it is between users who hold equally much.
     """
     census, ended = Census(pool, queues, claims, now), list(ended)
-    rounds = Rounds(census, ended)
-    rounds.play()
+
+    # Both are put off, with their imports: most decisions are for one run that asks for nothing.
+    @cache
+    def played() -> Rounds:
+        from gangly._scheduling.rounds import Rounds
+
+        rounds = Rounds(census, ended)
+        rounds.play()
+        return rounds
+
+    @cache
+    def reasons() -> Reasons:
+        from gangly._scheduling.reasons import Reasons
+
+        return Reasons(played(), evictions, ended)
+
     starts = [Start(claim.run_id, (), claim.user) for claim in census.weightless]
-    evictions = rounds.books.final_evictions()
-    reasons = None
-
-    def reason(claim: Claim) -> Reason | None:
-        nonlocal reasons
-        if reasons is None:
-            from gangly._scheduling.reasons import Reasons
-
-            reasons = Reasons(rounds, evictions, ended)
-        return reasons.of(claim)
-
-    return Decision((*starts, *rounds.books.starts), evictions, reason)
+    evictions: tuple[Eviction, ...] = ()
+    if census.waiting:
+        starts += played().books.starts
+        evictions = played().books.final_evictions()
+    return Decision(tuple(starts), evictions, lambda claim: reasons().of(claim))

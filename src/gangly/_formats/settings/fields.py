@@ -67,7 +67,8 @@ class _Targets(MapOf):
 
     def schema(self) -> Schema:
         local = self.item.schema()
-        other = {"type": "object", "properties": {"kind": {"enum": list(_KINDS[1:])}}}
+        kind = {"description": "the scheduler behind it", "enum": list(_KINDS[1:])}
+        other = {"type": "object", "properties": {"kind": kind}}
         return {
             "type": "object",
             "properties": {LOCAL: {"description": "this machine", **local}},

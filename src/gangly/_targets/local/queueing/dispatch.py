@@ -72,9 +72,11 @@ class Dispatcher:
                 starting.start(house, claim, hold)
             evictions = [e for e in decision.evictions if e.claimant in state.waiting]
             _ring_victims(ledger, books, evictions)
-        waits.record(house, {**waits.explained(decision, state.waiting, trouble), **held_back})
+        started = tuple(claim.run_id for claim in mine)
+        left = [claim for claim in state.waiting if claim.run_id not in started]
+        waits.record(house, {**waits.explained(decision, left, trouble), **held_back})
         return Outcome(
-            tuple(claim.run_id for claim in mine),
+            started,
             _offered(decision, state.others),
             bool(evictions),
             bool(trouble or _outsiders(pool, state)),
