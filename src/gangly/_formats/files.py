@@ -10,7 +10,7 @@ from gangly._formats.dialects import DIALECTS, detect
 from gangly._formats.reading import Context, Reading, Source, conclude, in_order
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.decode import decode
-from gangly._formats.text.nodes import MAX_DOCUMENTS, Node
+from gangly._formats.text.nodes import MAX_DOCUMENTS, MAX_SCRIPT_BYTES, Node
 from gangly._formats.text.report import Report, UnreadableError
 from gangly._model.finding import Finding, Level
 from gangly._model.job import Job, Origin
@@ -71,6 +71,9 @@ def _is_saved_command(text: str) -> bool:
 def _read_commands(text: str, context: Context, report: Report) -> list[Reading]:
     from gangly._formats.submarine import command
 
+    if len(text.encode(errors="replace")) > MAX_SCRIPT_BYTES:
+        message = f"the script is over the limit of {MAX_SCRIPT_BYTES // 1024} KiB"
+        raise UnreadableError("too-large", message, "Save the `job run` commands by themselves.")
     commands = command.find(text, context, report)
     if not commands:
         message = "the script mentions `job run`, but only in a comment or in quoted text"

@@ -148,10 +148,11 @@ DOUBLING = "A=12345678\n" + "A=$A$A\n" * 40
         ("\n" + command('--queue "a'), "syntax", 2),
         (command("--queue $(a"), "syntax", 1),
         (f"# {command()}\nls", "no-job", 1),
-        (DOUBLING + command(), "too-large", 20),
-        (f"{command()}\n" * 1001, "too-large", None),
+        (DOUBLING + command(), "too-large", 16),
+        ("job run -f a\n" * 1001, "too-large", None),
+        (command() + " x" * 2**15, "too-large", None),
     ],
-    ids=["open quote", "open bracket", "comment", "doubling", "many"],
+    ids=["open quote", "open bracket", "comment", "doubling", "many", "long"],
 )
 def test_refusals(text, code, line):
     (finding,) = reading(text).findings

@@ -3,7 +3,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gangly._formats.text.editing import rewritten
+from gangly._formats.text.editing import keeps_comments, rewritten
 from gangly._formats.text.parse import parse_repaired
 from gangly._formats.text.report import Report
 from gangly._formats.text.trees import block_text, tree_of
@@ -50,3 +50,19 @@ def test_an_edit_says_what_was_wanted_or_is_given_up(old, new, flow):
 def test_a_tree_keeps_each_scalar_as_it_was_spelt():
     text = "a: 010\nb: '010'\nc: no\nd: 'no'\ne: 3.10\nf: 12:00:00\ng: 1e-4\nh: '1e-4'"
     assert block_text(tree_of(parse_repaired(text, Report()).documents[0])) == text
+
+
+@pytest.mark.parametrize(
+    ("old", "is_kept"),
+    [
+        ('a: "x #1"  # kept\n', True),
+        ("a: |\n  # of a script\n  x # too\n# kept\n", True),
+        ("a: &a ['x #1']  # kept\nb: *a\n", True),
+        ("a: |  # lost\n  x\n# kept\n", False),
+        ("a:  # lost\nb: ''  # kept\n", False),
+        ("a: x\n# only in a value\n", False),
+    ],
+)
+def test_only_real_comments_can_be_lost(old, is_kept):
+    new = "a: 'y # only in a value\n  '  # kept\n"
+    assert keeps_comments(parse_repaired(old, Report()), new) == is_kept

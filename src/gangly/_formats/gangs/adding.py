@@ -58,7 +58,7 @@ def add(data: bytes, context: Context, wishes: Wishes) -> tuple[str | None, tupl
         text = json.dumps(listing if objects[known:] else as_json, indent=2) + "\n"
     else:
         text = _written(parsed, documents, objects[known:])
-        if not keeps_comments(parsed.text, text):
+        if not keeps_comments(parsed, text):
             message = "some comments are lost, because the text around them had to be written anew"
             said.append(Finding(Level.WARNING, "comments-lost", message, "", context.file))
 

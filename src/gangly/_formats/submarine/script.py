@@ -8,10 +8,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from gangly._formats.submarine.tokens import Piece, Token, tokens
-from gangly._formats.text.nodes import MAX_EXPANDED_SIZE
+from gangly._formats.text.nodes import MAX_SCRIPT_BYTES
 from gangly._formats.text.report import Report, UnreadableError, named, quoted
 from gangly._formats.text.templates import Blank, find_blank
 
+_MAX_EXPANDED = 4 * MAX_SCRIPT_BYTES
 _BRANCHES = ("if", "elif", "else", "case", "for", "while", "until")
 _OPENERS = (*_BRANCHES, "{")
 _CLOSERS = ("fi", "esac", "done", "}")
@@ -167,8 +168,10 @@ class _Shell:
 
     def _count(self, text: str, line: int) -> None:
         self._size += len(text)
-        if self._size > MAX_EXPANDED_SIZE:
-            message = f"with its variables written out, the file is over {MAX_EXPANDED_SIZE} bytes"
+        if self._size > _MAX_EXPANDED:
+            message = (
+                f"with its variables written out, the file is over {_MAX_EXPANDED // 1024} KiB"
+            )
             raise UnreadableError("too-large", message, "Keep data in files.", line)
 
 

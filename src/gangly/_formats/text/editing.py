@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -12,9 +12,11 @@ import yaml
 from gangly._formats.text.compose import compose
 from gangly._formats.text.layout import Layout, Splice, spliced
 from gangly._formats.text.nodes import Node, Span
-from gangly._formats.text.parse import Parsed
+from gangly._formats.text.parse import Parsed, parse_repaired
 from gangly._formats.text.report import Report, UnreadableError
 from gangly._formats.text.trees import as_tree, block_text, flow_text, tree_of
+
+_COMMENT = re.compile(r"(?<!\S)#.*")
 
 
 def rewritten(parsed: Parsed, trees: Sequence[Any]) -> str | None:
@@ -30,9 +32,33 @@ def rewritten(parsed: Parsed, trees: Sequence[Any]) -> str | None:
         return None
 
 
-def keeps_comments(old: str, new: str) -> bool:
-    before, after = (Counter(re.findall(r"(?<!\S)#.*", text)) for text in (old, new))
-    return before <= after
+def keeps_comments(old: Parsed, new: str) -> bool:
+    before = Counter(comment[0] for comment in comments(old))
+    if not before:
+        return True
+    return before <= Counter(comment[0] for comment in comments(parse_repaired(new, Report())))
+
+
+def comments(parsed: Parsed) -> Iterator[re.Match[str]]:
+    """A `#` inside quotes or a block of text begins none."""
+    layout, text, position = Layout(parsed.text), parsed.text, 0
+    spans = {(layout.start(node), layout.end(node)) for node in _scalars(parsed.documents)}
+    for start, end in [*sorted(spans), (len(text), len(text))]:
+        if text.startswith(("|", ">"), start):  # its first line may end with one
+            start = layout.line_end(start)
+        if start < end or start == len(text):
+            yield from _COMMENT.finditer(text, position, start)
+            position = end
+
+
+def _scalars(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        if isinstance(node.value, str):
+            yield from [node] if node.span and node.value else ()
+        elif isinstance(node.value, list):
+            yield from _scalars(node.value)
+        else:
+            yield from _scalars(part for entry in node.value.values() for part in entry)
 
 
 class _Editor(Layout):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gangly._formats.text.report import UnreadableError
 
 MAX_FILE_BYTES = 2**20
+MAX_SCRIPT_BYTES = 2**16  # of saved commands, which no C parser reads
 MAX_LINES = 50_000
 MAX_DOCUMENTS = 1000
 MAX_DEPTH = 64
