@@ -5,17 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gangly import _formats
 from gangly._formats.files import read_submarine_flags
 from gangly._model.errors import JobError
 from gangly._model.finding import Finding, Level
 from gangly._model.job import Job, Origin
-
-if TYPE_CHECKING:
-    from gangly._client.client import Client
-    from gangly._model.run import Run
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Changes = Mapping[str, Any] | Sequence[tuple[str, Any]]
@@ -51,8 +47,12 @@ def read_file(path: str | os.PathLike[str]) -> list[_formats.Reading]:
     return _formats.read(data, _context("<stdin>" if piped else name, folder))
 
 
-def submitted_job(client: Client, run: Run) -> Job:
-    submission = client._history.submission(run.id)
+def submitted_job(run_id: str, home: str | None = None) -> Job:
+    """As the history in `home` has it; by default that of `Client()`."""
+    from gangly._history.store import History
+    from gangly._settings import locations
+
+    submission = History(locations(home)[0]).submission(run_id)
     reading = _formats.from_document(submission.job, Origin(**submission.origin))
     if reading.job is None:
         raise JobError(reading.findings)

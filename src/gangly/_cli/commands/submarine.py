@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from typing import Any
 
@@ -14,7 +13,6 @@ from gangly._cli.console import json_option, printable, say, show, show_json
 from gangly._client.client import Client
 from gangly._client.loading import load_submarine_flags, submitted_job
 from gangly._model.errors import GanglyError, JobError
-from gangly._model.run import Run
 from gangly._model.secrecy import masked
 
 _FLAGS = "gangly.submarine"  # in the context's `meta`
@@ -111,16 +109,16 @@ def run_job(ctx: click.Context, /, **options: Any) -> None:
 @click.pass_context
 def show_job(ctx: click.Context, name: str, as_json: bool) -> None:
     """Show a job's run, paths and parameters."""
-    client = Client()
     try:
-        run = client.status(name)
+        run = Client().status(name)
     except GanglyError as error:  # it gives no verdict, so it fails as `status` does
         say(str(error))
         ctx.exit(1)
-    submitted = submitted_job(client, run)
+    submitted = submitted_job(run.id)
     origin = submitted.origin
     typed = origin.text if origin.file is None else None
-    run = run._replace(links={label: _here(url, run) for label, url in run.links.items()})
+    # A link has no address until the run starts.
+    run = run._replace(links={k: url for k, url in run.links.items() if "%gang." not in url})
     facts = {
         "input_path": masked(submitted.input_path),
         "saved_model_path": masked(submitted.saved_model_path) or run.checkpoint_dir,
@@ -140,14 +138,3 @@ def show_job(ctx: click.Context, name: str, as_json: bool) -> None:
     for label, value in rows:
         if value:
             show(printable(f"\t{label}: {value}"))
-
-
-def _here(url: str, run: Run) -> str:
-    """With the host and port that the replica has in this run, once it has them."""
-    hosts = {replica.name: replica.host for replica in run.replicas}
-
-    def address(found: re.Match[str]) -> str:
-        replica, port = f"{found[1]}-{found[2]}", found[3]
-        return f"{hosts.get(replica) or replica}:{run.ports.get(port, port)}"
-
-    return re.sub(r"%gang\.host\.([\w-]+)\.(\d+)%:(\d+)", address, url)
