@@ -70,7 +70,12 @@ def test_a_second_tag_replaces_the_first_and_a_port_is_no_tag(gangly):
 def test_an_ads_file_needs_no_tools_or_credentials_and_leaves_no_trace(gangly, shared):
     gangly.env |= {"HOME": str(gangly.folder), "PATH": gangly.env["PATH"].partition(":")[0]}
     path = gangly.write("ads.yaml", (shared / "corpus/jobs/ads-18.yaml").read_text())
-    script = gangly.write("train.py", "")
     assert gangly.json("check", path)[0]["dialect"] == "ads"
-    assert gangly("run", path, "--rehearse", "--dry-run").stdout
-    assert sorted(gangly.folder.iterdir()) == [path, script]
+    dry = gangly("run", path, "--dry-run")
+    assert dry.stdout.count("  gpus: 1\n") == 2
+    refusal = gangly("run", path, code=125).stderr
+    for obstacle in ("train.py is not among", "no engine", "remote storage", "asks for 3 GPUs"):
+        assert obstacle in dry.stderr
+        assert obstacle in refusal
+    assert list(gangly.folder.iterdir()) == [path]
+    assert not gangly.home.exists()

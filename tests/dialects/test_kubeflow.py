@@ -1,8 +1,12 @@
 """A TFJob, PyTorchJob or MPIJob keeps its operator's variables and rules when it runs here."""
 
 import json
+import shutil
 
 import pytest
+
+from tests.support import missing
+from tests.support.workstation import Workstation
 
 CONTAINERS = {"TFJob": "tensorflow", "PyTorchJob": "pytorch", "MPIJob": "mpi"}
 SPECS = {
@@ -26,8 +30,9 @@ def after(count, script):
 
 @pytest.fixture
 def run(gangly):
-    def replica_spec(kind, script, **more):
+    def replica_spec(kind, script, gpus=0, **more):
         container = {"name": CONTAINERS[kind], "image": "example.org/x"}
+        container |= {"resources": {"limits": {"nvidia.com/gpu": gpus}}} if gpus else {}
         container |= {"command": ["sh", "-c", script]} if script else {}
         return {"template": {"spec": {"containers": [container]}}, **more}
 
@@ -145,3 +150,15 @@ def test_the_launcher_is_retried_as_a_batch_job_but_not_in_v1(gangly, run):
     run("MPIJob", roles, version="v2beta1")
     (gangly.folder / "again").unlink()
     run("MPIJob", roles, version="v1", code=4)
+
+
+@pytest.mark.parametrize("worker", [None, "sleep infinity"])
+def test_the_ranks_of_a_scripts_mpirun_have_the_workers_gpus(gangly, run, tmp_path, worker):
+    if not shutil.which("mpirun"):
+        missing("there is no mpirun")
+    Workstation(tmp_path).seat(gangly)
+    gangly.write("start", "mpirun printenv CUDA_VISIBLE_DEVICES")
+    roles = {"Launcher": role("sh start"), "Worker": role(worker, 2, gpus=1)}
+    run("MPIJob", roles, version="v1")
+    given = [gpu for gpus in of_replicas(gangly, "gpus") for gpu in gpus]
+    assert (len(given), gangly.lines()) == (2, [f"[launcher-0] {','.join(given)}"] * 2)

@@ -25,7 +25,7 @@ def spawns(gang):
     return {
         f"{seat.name}/{spawn.name}".rstrip("/"): spawn
         for seat in gang.seats
-        for spawn in launch_for(gang, seat, "sh", setup=True, init=True).spawns
+        for spawn in launch_for(gang, seat, "sh", setup=True).spawns
     }
 
 

@@ -11,7 +11,7 @@ from gangly._gang.journal.events import read_events
 from gangly._gang.journal.output import OutputReader
 from gangly._gang.lease import Lease
 from gangly._gang.plan import CompanionPlan, GangPlan, SyncPlan
-from gangly._gang.rules import GangRules, Restart, RoleRules
+from gangly._gang.rules import Action, Event, GangRules, Policy, Restart, RoleRules
 from gangly._gang.run_folder import CANCEL
 from tests.gang.plans import role
 from tests.support.waiting import alive, pid_in, until
@@ -142,6 +142,13 @@ class TestStopping:
         assert agent.cancel()["exit_code"] == 130
         assert agent.output() == "saved\n"
 
+    def test_a_worker_may_finish_after_the_replica_that_decides(self, agent):
+        decides = RoleRules((Policy(Action.SUCCEED, (Event.ROLE_SUCCEEDED,)),))
+        decided = f"until grep -q exited {agent.folder}/events.jsonl; do sleep 0.01; done"
+        worker = role(command=f"{decided}; sleep 0.1; echo last words")
+        agent.run(role("master", command="true", rules=decides), worker)
+        assert (agent.output(role="worker"), agent.events("stopped")) == ("last words\n", [])
+
     def test_sigkill_follows_the_grace_period(self, agent):
         agent.start(role(command=f"trap '' TERM; echo $$ >pid; {FOREVER}"), grace=0.1)
         pid_in(agent.work / "pid")
@@ -186,6 +193,23 @@ class TestPreparation:
         )
         agent.run(worker)
         assert agent.output(role="worker").split() == ["init", "main", "main"]
+
+    @pytest.mark.parametrize(
+        ("restart", "printed"),
+        [(Restart.ON_FAILURE, "a b b main main"), (Restart.REPLACE, "a b a b main a b main")],
+    )
+    def test_one_that_failed_is_and_a_replacement_repeats_all(self, agent, restart, printed):
+        def fails_once(name):
+            return f"echo {name}; [ -e {name} ] || {{ touch {name}; exit 1; }}"
+
+        init = CompanionPlan("a", "echo a"), CompanionPlan("b", fails_once("b"))
+        agent.run(role(command=fails_once("main"), init=init, rules=RoleRules(restart=restart)))
+        assert agent.output(role="worker").split() == printed.split()
+
+    def test_one_that_always_fails_fails_the_run(self, agent):
+        init, rules = (CompanionPlan("init", "exit 4"),), RoleRules(restart=Restart.ON_FAILURE)
+        worker = role(command="true", init=init, rules=rules)
+        assert agent.run(worker, rules=GangRules(failure_limit=2))["exit_code"] == 4
 
     def test_a_sidecar_is_stopped_with_its_replica(self, agent):
         sidecar = CompanionPlan("side", f"echo $$ >pid; {FOREVER}")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from itertools import chain
 from typing import Mapping, NamedTuple
 
 from .layout import Layout, Seat, lookup_for
-from .placeholders import fill, fill_command
-from .wiring import wiring_for
+from .placeholders import Lookup, fill, fill_command
+from .visibility import CUDA, NVIDIA, visible
+from .wiring import mpi, wiring_for
 from .wiring.common import Kind, Process
 
 # In a variable, what stands before this is for a role's first replica, what follows for the rest.
@@ -39,20 +41,23 @@ def identity(run_id: str, seat: Seat) -> dict[str, str]:
     }
 
 
-def launch_for(layout: Layout, seat: Seat, shell: str, *, setup: bool, init: bool) -> Launch:
+def launch_for(
+    layout: Layout, seat: Seat, shell: str, *, setup: bool, init_done: int = 0
+) -> Launch:
+    """Without the first `init_done` of its init steps."""
     plan, role = layout.plan, seat.role
     lookup = lookup_for(layout, seat)
     ours = {
         **identity(plan.run_id, seat),
         "GANGLY_ATTEMPT": str(layout.attempt),
         "GANGLY_CHECKPOINT_DIR": lookup("checkpoint_dir") or "",
-        "CUDA_VISIBLE_DEVICES": ",".join(seat.gpus),
     }
 
     def filled(variables: Mapping[str, str]) -> dict[str, str]:
-        return {name: fill(_meant_for(seat, value), lookup) for name, value in variables.items()}
+        return _filled(variables, seat, lookup)
 
     role_env = filled(role.env)
+    slots = mpi.slots_of(layout, seat)
 
     def spawn(process: Process, env: Mapping[str, str] = {}, workdir: str | None = None) -> Spawn:
         command = process.command
@@ -70,12 +75,14 @@ def launch_for(layout: Layout, seat: Seat, shell: str, *, setup: bool, init: boo
             **ours,
             **values,
         }
+        own = visible(seat.gpus, {**role_env, **filled(env)})
+        _show_gpus(layout, variables, own, slots if process.kind is Kind.MAIN else [])
         return Spawn(process.kind, process.name, (*process.prefix, *argv), variables, folder)
 
     spawns = []
     if setup and plan.setup:
         spawns.append(spawn(Process(plan.setup, kind=Kind.SETUP, name="setup")))
-    for kind, companions in ((Kind.GATE, role.init if init else ()), (Kind.HELPER, role.sidecars)):
+    for kind, companions in ((Kind.INIT, role.init[init_done:]), (Kind.HELPER, role.sidecars)):
         for other in companions:
             process = Process(other.command, kind=kind, name=other.name)
             spawns.append(spawn(process, other.env, other.workdir)._replace(image=other.image))
@@ -91,6 +98,23 @@ def launch_for(layout: Layout, seat: Seat, shell: str, *, setup: bool, init: boo
         files.update(process.files)
     copies = {fill(path, lookup): source for path, source in role.copies.items()}
     return Launch([fill(folder, lookup) for folder in role.folders], files, copies, spawns)
+
+
+def _show_gpus(
+    layout: Layout, variables: dict[str, str], own: tuple[str, ...], slots: list[Seat]
+) -> None:
+    """A launcher hands its variables on to the ranks that it starts in its `slots`."""
+    if slots and layout.plan.engine:  # each container has only its own, which this would hide
+        variables.pop(CUDA, None)
+        return
+    lent = (visible(s.gpus, _filled(s.role.env, s, lookup_for(layout, s))) for s in slots)
+    variables[CUDA] = ",".join(dict.fromkeys(chain(*lent, own)))
+    if NVIDIA in variables:  # an engine that the job starts would obey it
+        variables[NVIDIA] = variables[CUDA] or "void"
+
+
+def _filled(variables: Mapping[str, str], seat: Seat, lookup: Lookup) -> dict[str, str]:
+    return {name: fill(_meant_for(seat, value), lookup) for name, value in variables.items()}
 
 
 def _meant_for(seat: Seat, text: str) -> str:

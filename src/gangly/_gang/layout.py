@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 import os
 import re
 from itertools import islice
 from typing import Callable, Mapping, NamedTuple
 
+from .arithmetic import calculated, readings
 from .placeholders import Lookup, fill
 from .plan import GangPlan, RolePlan
 
 LOOPBACK = "127.0.0.1"
-
-_ARITHMETIC = re.compile(r"(.+)([-+*])(\d{1,9})")
-_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 
 class Seat(NamedTuple):
@@ -69,15 +66,13 @@ def lookup_for(layout: Layout, seat: Seat) -> Lookup:
     def fact(name: str) -> str | None:
         if not name.startswith("gang."):
             return None
-        value = _fact(layout, seat, *name.split(".")[1:])
-        match = _ARITHMETIC.fullmatch(name)
-        if value is None and match:
-            number = _number(layout, seat, match[1])
-            if number is not None:
-                value = _OPERATORS[match[2]](number, int(match[3]))
-        elif value is None:
-            value = _number(layout, seat, name)
-        return None if value is None else str(value)
+        for base, steps in readings(name):
+            value = _fact(layout, seat, *base.split(".")[1:])
+            if isinstance(value, int):
+                return str(calculated(value, steps))
+            if value is not None:
+                return None if steps else value
+        return str(calculated(0, steps)) if base.startswith("gang.replicas.") else None
 
     def lookup(name: str) -> str | None:
         inside = seat.role.container.values if seat.role.container else {}
@@ -85,13 +80,6 @@ def lookup_for(layout: Layout, seat: Seat) -> Lookup:
         return fact(name) if value is None else fill(value, fact)
 
     return lookup
-
-
-def _number(layout: Layout, seat: Seat, name: str) -> int | None:
-    value = _fact(layout, seat, *name.split(".")[1:])
-    if isinstance(value, int):
-        return value
-    return 0 if name.startswith("gang.replicas.") else None
 
 
 def _fact(layout: Layout, seat: Seat, name: str, *of: str) -> str | int | None:

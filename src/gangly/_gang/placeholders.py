@@ -14,7 +14,7 @@ gang knows and in which each dialect spells the variables that it promises:
     %gang.hostfile.ROLE%        the same as MPI lines, `HOST slots=PROCESSES`
     %gang.port.N%               the port that stands for N in this run
 
-A number may be followed by `+N`, `-N` or `*N`, as in `%gang.index+1%`.
+A number may be followed by the steps of `arithmetic`, as in `%gang.index+1%`.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from typing import Callable, Optional, Sequence
 
 Lookup = Callable[[str], Optional[str]]
 
-_NAME = re.compile(r"%([A-Za-z_][\w.+*-]*)%", re.ASCII)
+_NAME = re.compile(r"%([A-Za-z_][\w.+*/-]*)%", re.ASCII)
 _HARMLESS = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh"})
 

@@ -24,6 +24,7 @@ class Event(Word):
     REPLICA_PENDING = "replica_pending"  # placed but not yet running; needs a `delay`
     REPLICA_SUCCEEDED = "replica_succeeded"
     LEADER_SUCCEEDED = "leader_succeeded"  # replica 0 of the role
+    LEADER_FAILED = "leader_failed"  # in a policy, it matches the replica_failed of replica 0
     ROLE_SUCCEEDED = "role_succeeded"
     ROLE_FAILED = "role_failed"  # its restarts in place reached `failure_limit`
     GANG_BROKEN = "gang_broken"  # some replicas run while another cannot get a place
@@ -91,3 +92,4 @@ class RoleShape(NamedTuple):
     replicas: int = 1
     service: bool = False
     rules: RoleRules = RoleRules()
+    led: bool = False  # only its first replica works, and the rest serve that one

@@ -64,6 +64,7 @@ class Supervisor:
         self._lives: dict[int, _Life] = {}
         self._children: dict[int, tuple[_Life, Child]] = {}
         self._set_up: set[int] = set()
+        self._init_done: dict[int, int] = {}  # by rank, the init steps that have succeeded
         self._news: list[News] = []
         self._settling = False
         self._weigh_at = 0.0
@@ -74,11 +75,12 @@ class Supervisor:
         life = self._lives[rank] = _Life(seat, layout.attempt, incarnation)
         if not self._ground.remembers(rank):
             self._set_up.discard(rank)
+        if not (in_place and self._ground.remembers(rank)):
+            self._init_done[rank] = 0
         self._record(life, "started", host=seat.host, gpus=seat.gpus)
         try:
-            launch = launch_for(
-                layout, seat, self._ground.shell, setup=rank not in self._set_up, init=not in_place
-            )
+            setup, done = rank not in self._set_up, self._init_done[rank]
+            launch = launch_for(layout, seat, self._ground.shell, setup=setup, init_done=done)
             furnish(launch)
             self._ground.enter(layout, seat)
         except OSError as error:
@@ -159,9 +161,9 @@ class Supervisor:
             self._spawn_next(awaiting)
             return
         for life in lives:
-            while life.unstarted and not life.unfinished(Kind.GATE):
+            while life.unstarted and not life.unfinished(Kind.INIT, Kind.GATE):
                 self._spawn_next(life)
-            if not (life.running or life.over or life.unfinished(Kind.GATE)):
+            if not (life.running or life.over or life.unfinished(Kind.INIT, Kind.GATE)):
                 life.running = True
                 self._record(life, "running")
                 self._news.append(Running(life.seat.rank, life.source.incarnation))
@@ -211,8 +213,11 @@ class Supervisor:
 
     def _ended(self, life: _Life, child: Child) -> None:
         code, kind = child.exit_code or 0, child.spawn.kind
-        if kind is Kind.SETUP and not code:
+        has_succeeded = not (code or life.over)  # one that is stopped half-way may exit with 0
+        if kind is Kind.SETUP and has_succeeded:
             self._set_up.add(life.seat.rank)
+        elif kind is Kind.INIT and has_succeeded:
+            self._init_done[life.seat.rank] += 1
         if life.over or not (code or (kind is Kind.MAIN and not life.unfinished(Kind.MAIN))):
             return
         # A peer that the kernel killed may be the cause, though news of it is slower to come.

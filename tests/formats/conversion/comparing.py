@@ -4,6 +4,7 @@ import json
 import re
 from itertools import pairwise
 
+from gangly._gang.arithmetic import host_name
 from gangly._gang.rules import RoleShape
 from tests.formats.conversion.replicas import layout_of, past_prelude, program_of
 from tests.gang.lifecycle.world import World
@@ -17,7 +18,7 @@ def differences(source, result, seats):
     roles = {role.name: role for role in result.roles}
 
     def host(role, index):
-        return (roles[role].hostname or "nameless").replace("{index}", str(index))
+        return host_name(roles[role].hostname or "nameless", index)
 
     port = source.port or (result.port if result.framework == source.framework else None)
     old = layout_of(source, lambda *seat: host(*homes[seat]), result.name, port)
@@ -56,7 +57,7 @@ def _within(small, large):
 def _mover(source, host):
     """Replaces the host names that a text spells out by the new ones."""
     names = {
-        role.hostname.replace("{index}", str(index)): host(role.name, index)
+        host_name(role.hostname, index): host(role.name, index)
         for role in source.roles
         for index in range(min(role.replicas, 4) if role.hostname else 0)
     }
@@ -129,9 +130,9 @@ def _succeeds(job, seats):
     world = _world(job)
     for role, index in seats:
         rank = world.gang.ranks[role][index]
-        if not world.verdict and world.phases[rank] == "running":
+        if not world.state.verdict and world.phases[rank] == "running":
             world.exit(rank)
-    return bool(world.verdict) and world.verdict[1] == 0
+    return bool(world.state.verdict) and world.state.verdict.exit_code == 0
 
 
 def _crashing(job, seat, code):

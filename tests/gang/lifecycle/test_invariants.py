@@ -138,6 +138,8 @@ class Referee:
         self.state, orders = machine.step(self.gang, before, news, self.now)
         assert machine.step(self.gang, before, news, self.now) == (self.state, orders)
         self._check(before, orders)
+        if isinstance(news, Cancel) or (isinstance(news, Reclaimed) and before.verdict):
+            assert set(self.live) == self.stopping, "it must not wait"
         if orders and isinstance(orders[-1], Requeue):
             self.now += 1000  # in the queue, which must cost it nothing
             before = self.state
@@ -164,12 +166,23 @@ class Referee:
         deadline = machine.next_deadline(self.gang, state)
         assert deadline is None or deadline > self.now, "the agent would spin"
         if state.verdict:
-            assert all(replica.phase in ENDED for replica in state.replicas)
+            self._check_lingering(before, deadline)
             assert (state.verdict.exit_code == 0) == (state.verdict.reason == "completed")
             assert narration.summary(self.gang, state, state.verdict) or state.verdict.reason in (
                 "completed",
                 "cancelled",
             )
+
+    def _check_lingering(self, before, deadline):
+        state = self.state
+        left = [rank for rank, one in enumerate(state.replicas) if one.phase not in ENDED]
+        assert bool(left) == (deadline is not None)
+        if left:
+            assert state.verdict.reason == "completed"
+            assert all(state.replicas[rank].phase in ACTIVE for rank in left)
+            assert not all(self.gang.role_of[rank].service for rank in left)
+            assert deadline <= self.now + machine.LINGER
+            assert not before.verdict or deadline == before.lingers_until, "it is never extended"
 
     def _check_order(self, order, before):
         assert not before.finished

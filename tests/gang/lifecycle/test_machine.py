@@ -1,7 +1,16 @@
 import pytest
 
 from gangly._gang.lifecycle import machine
-from gangly._gang.lifecycle.state import Cancel, Cleared, Exited, Running, Start, Stranded
+from gangly._gang.lifecycle.state import (
+    Cancel,
+    Cleared,
+    Evicted,
+    Exited,
+    Reclaimed,
+    Running,
+    Start,
+    Stranded,
+)
 from gangly._gang.rules import Action, Event, Policy, Restart
 from tests.gang.lifecycle.world import VOLCANO, World, on, role
 
@@ -126,6 +135,7 @@ class TestPolicies:
     def test_each_ending_action_has_its_verdict(self, action, verdict):
         world = World(policies=(on(Event.REPLICA_FAILED, action),), **VOLCANO)
         world.exit(0, 9)
+        world.after(machine.LINGER)
         assert (world.verdict, world.phases) == (verdict, ["failed", "stopped"])
 
     def test_all_restarts_and_evictions_can_share_one_counter(self):
@@ -167,9 +177,23 @@ class TestPolicies:
     def test_success_events(self, event, needed):
         world = World(role(replicas=3, policies=(on(event, Action.SUCCEED),)), role("ps", 1))
         for rank in (1, 0, 2)[:needed]:
-            assert not world.verdict
+            assert not world.state.verdict
             world.exit(rank)
-        assert world.verdict == ("completed", 0)
+        assert world.state.verdict.reason == "completed"
+
+    @pytest.mark.parametrize("restart", [Restart.NEVER, Restart.REPLACE])
+    def test_the_leaders_failure_can_be_told_from_the_others(self, restart):
+        policies = on(Event.LEADER_FAILED, Action.FAIL), on(Event.REPLICA_FAILED, Action.IGNORE)
+        world = World(role("ps", 1), role(replicas=3, policies=policies, restart=restart))
+        world.exit(2, 3)
+        assert not world.state.verdict
+        world.exit(1, 4)
+        assert world.verdict == ("policy", 4)
+
+    def test_the_leaders_failure_meets_only_one_policy(self):
+        world = World(policies=(on(Event.LEADER_FAILED, Action.IGNORE),))
+        world.exit(0, 3)
+        assert world.phases == ["failed", "running"]
 
     def test_a_broken_gang_is_an_event(self):
         world = World(policies=(on(Event.GANG_BROKEN, Action.RESTART_GANG),), **VOLCANO)
@@ -203,6 +227,41 @@ class TestPolicies:
         assert bool(world.state.verdict) == ends
 
 
+class TestLingering:
+    def succeeded(self, worker=None, **rules):
+        master = role("master", 1, policies=(on(Event.ROLE_SUCCEEDED, Action.SUCCEED),))
+        world = World(master, worker or role(), role("ps", 1, service=True), **rules)
+        world.exit(0)
+        return world
+
+    def test_workers_may_finish_with_their_services_and_under_no_rule(self):
+        world = self.succeeded(role(restart=Restart.ALWAYS), restarts=1)
+        world.exit(1, 9)
+        assert world.phases == ["succeeded", "failed", "running", "running"]
+        world.exit(2)
+        assert world.phases == ["succeeded", "failed", "succeeded", "stopped"]
+        assert (world.verdict, world.starts) == (("completed", 0), [1, 1, 1, 1])
+
+    @pytest.mark.parametrize(("limit", "seconds"), [(None, machine.LINGER), (1, 1)])
+    def test_but_only_briefly_and_within_the_time_limit(self, limit, seconds):
+        world = self.succeeded(time_limit=limit)
+        assert machine.next_deadline(world.gang, world.state) == seconds
+        world.after(seconds)
+        assert (world.verdict, world.phases[1:]) == (("completed", 0), ["stopped"] * 3)
+
+    @pytest.mark.parametrize("news", [Cancel(), Reclaimed(), Evicted(1, 1)])
+    def test_a_cancel_or_an_eviction_does_not_wait(self, news):
+        world = self.succeeded()
+        world.tell(news)
+        assert world.verdict == ("completed", 0)
+
+    def test_nor_do_replicas_that_only_serve_their_first(self):
+        led = role(policies=(on(Event.LEADER_SUCCEEDED, Action.SUCCEED),))._replace(led=True)
+        world = World(led)
+        world.exit(0)
+        assert world.verdict == ("completed", 0)
+
+
 class TestThresholds:
     def test_min_available_is_also_the_success_threshold(self):
         world = World(role(replicas=4), min_available=1, **VOLCANO)
@@ -222,6 +281,7 @@ class TestThresholds:
         world = World(role(replicas=3), min_success=2, **VOLCANO)
         world.exit(0)
         world.exit(2)
+        world.after(machine.LINGER)
         assert world.phases == ["succeeded", "stopped", "succeeded"]
         assert world.verdict == ("completed", 0)
 
@@ -338,3 +398,10 @@ class TestDeadlines:
             world.exit(0)
         world.after(5)
         assert world.verdict == verdict
+
+    def test_a_delayed_restart_does_not_start_a_role_past_its_deadline(self):
+        policy = on(Event.REPLICA_FAILED, Action.RESTART_GANG, delay=5)
+        world = World(role(replicas=1, time_limit=1), policies=(policy,), **VOLCANO)
+        world.exit(0, 1)
+        world.after(5)
+        assert (world.verdict, world.starts) == (("time_limit", 124), [1])

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from gangly._gang.plan import EnginePlan
 from gangly._gang.wiring import shapes
 from tests.gang.plans import column, layout, role, spawns
 
@@ -97,3 +98,41 @@ def test_a_command_that_calls_mpirun_runs_once_and_ends_the_job():
     assert [policy.events for policy in shapes(gang.plan)[0].rules.policies] == [
         ("leader_succeeded",)
     ]
+
+
+class TestLauncher:
+    SCRIPT = role("launcher", command=("./start.sh",), part="master")
+    MPIRUN = role("launcher", command="mpirun train", env={"NVIDIA_VISIBLE_DEVICES": ""})
+
+    @pytest.mark.parametrize(
+        "workers",
+        [
+            {"command": "serve", "service": True},
+            {"command": ("sh", "-c", "prepare; sleep infinity")},
+            {"command": "serve", "service": True, "replicas": 0},
+        ],
+    )
+    def test_a_script_may_hide_mpirun_beside_workers_that_only_wait(self, workers):
+        worker = role(**{"replicas": 2, "part": "worker", "processes": 3, **workers})
+        started = spawns(layout(self.SCRIPT, worker, framework="mpi"))
+        assert list(started) == ["launcher-0", "worker-0", "worker-1"][: 1 + worker.replicas]
+        assert started["launcher-0"].argv == ("./start.sh",)
+
+    def test_a_service_that_takes_no_part_leaves_the_others_ranks(self):
+        board = role("board", command="sleep infinity", service=True)
+        assert "worker-0/mpirun" in spawns(layout(role(replicas=2), board, framework="mpi"))
+
+    @pytest.mark.parametrize("framework", ["mpi", "horovod", None])
+    def test_it_hands_the_workers_gpus_to_its_ranks(self, framework):
+        roles = self.MPIRUN, role("board", gpus=1, part="none"), role("worker", 2, None, gpus=2)
+        gang = layout(*roles, framework=framework, gpus=tuple("xabcd"))
+        assert column(gang, "CUDA_VISIBLE_DEVICES") == ["a,b,c,d", "x"]
+
+    def test_and_those_of_its_own_role(self):
+        gang = layout(role("a", 2, "mpirun train", gpus=1), framework="mpi", gpus=("a", "b"))
+        assert column(gang, "CUDA_VISIBLE_DEVICES") == ["b,a"]
+
+    def test_in_containers_it_has_no_setting_to_hand_on(self):
+        roles = self.MPIRUN, role("worker", 1, None, gpus=1)
+        gang = layout(*roles, framework="mpi", gpus=("a",), engine=EnginePlan("docker", "docker"))
+        assert column(gang, "CUDA_VISIBLE_DEVICES") == [None]

@@ -37,7 +37,7 @@ class Planned:
         """Its container and its last process."""
         plan = images.resolved(self.gang._replace(**changes), IMAGES)
         gang = layout()._replace(plan=plan, seats=seats_on_one_host(plan, "/roots"))
-        launch = launch_for(gang, gang.seats[rank], "sh", setup=True, init=True)
+        launch = launch_for(gang, gang.seats[rank], "sh", setup=True)
         return commands.box_for(gang, gang.seats[rank], plan.engine, 1), launch.spawns[-1]
 
     def options(self, rank=0, **changes):
@@ -57,7 +57,7 @@ def test_with_no_engine_only_a_dry_run_or_a_rehearsal_goes_on():
 
 def test_a_role_with_no_image_cannot_join_containers():
     planned = Planned(image=None, roles={"a": {"image": "img"}, "b": {"command": "true"}})
-    assert planned.said["needs-container"].startswith("b has no image")
+    assert planned.report.obstacles[0].message.startswith("b has no image")
 
 
 @pytest.mark.parametrize("name", ["--privileged", "my image", "@image"])
@@ -163,3 +163,9 @@ def test_a_role_with_no_command_serves_its_framework_or_runs_the_entry_point():
         ("serve", "x"),
     ]
     assert commands_of(framework="mpi", roles=roles) == [None, ("serve", "x")]
+
+
+def test_a_host_name_may_count_in_two_ways():
+    planned = Planned({"replicas": 4, "hostname": "w-{index/2}-{index_mod2}.j"})
+    names = [each[0] for each in planned.gang.roles[0].container.names]
+    assert names == ["w-0-0.j", "w-0-1.j", "w-1-0.j", "w-1-1.j"]

@@ -25,13 +25,14 @@ class Planned:
         self.local = plan_here(reading.job, request, "id", Site("/state"), machine, report)
         self.gang = self.local.gang
         self.said = {f.code: f.level for f in (*report.findings, *report.obstacles)}
+        self.obstacles = [obstacle.code for obstacle in report.obstacles]
         self.hinted = self.said.pop("no-framework", None) is not None
 
     @property
     def launch(self):
         """Of the first replica, with port N standing as 10000 + N."""
         gang = layout()._replace(plan=self.gang, seats=layout(*self.gang.roles).seats)
-        return launch_for(gang, gang.seats[0], "sh", setup=True, init=True)
+        return launch_for(gang, gang.seats[0], "sh", setup=True)
 
     @property
     def process(self):
@@ -51,8 +52,32 @@ MISFITS = {
 
 @pytest.mark.parametrize("code", MISFITS)
 def test_a_misfit_is_refused_or_changed_and_listed(code):
-    assert Planned(**MISFITS[code], rehearse=False).said == {code: "error"}
+    plain = Planned(**MISFITS[code], rehearse=False)
+    assert (plain.said, plain.obstacles) == ({code: "error"}, [code])
     assert Planned(**MISFITS[code]).said[code] == "note"
+
+
+def test_without_a_rehearsal_a_dry_run_shows_the_size_that_was_asked_for():
+    planned = Planned({"replicas": 600, "gpus": 2, "cpu": 8}, rehearse=False)
+    assert planned.obstacles == ["gpus-missing", "cpu-missing", "too-many-processes"]
+    assert (planned.gang.roles[0].gpus, planned.gang.roles[0].cpu) == (2, 8)
+
+
+@pytest.mark.parametrize(
+    ("worker", "said"),
+    [
+        ({"gpus": 2, "env": {"CUDA_VISIBLE_DEVICES": "1"}}, {"gpus-chosen": "note"}),
+        ({"gpus": 2, "env": {"CUDA_VISIBLE_DEVICES": "2,3"}}, {"gpus-not-given": "warning"}),
+        ({"env": {"CUDA_VISIBLE_DEVICES": "0"}}, {"gpus-not-given": "warning"}),
+        ({"env": {"CUDA_VISIBLE_DEVICES": ""}}, {}),
+        ({"gpus": 1, "env": {"NVIDIA_VISIBLE_DEVICES": "all"}}, {"gpus-chosen": "note"}),
+        ({"env": {"NVIDIA_VISIBLE_DEVICES": "GPU-1"}}, {"gpus-not-given": "warning"}),
+        ({"command": "CUDA_VISIBLE_DEVICES=3 train"}, {"gpus-not-given": "warning"}),
+        ({"command": "CUDA_VISIBLE_DEVICES=${CUDA_VISIBLE_DEVICES%%,*} train"}, {}),
+    ],
+)
+def test_a_jobs_own_choice_of_gpus_is_reported(worker, said):
+    assert Planned(worker, gpus=4).said == said
 
 
 def test_no_container_does_only_that():
@@ -155,6 +180,7 @@ def test_a_port_that_cannot_be_moved_or_shared_is_reported():
         ("j-w-0.j:1", "127.0.0.1:1"),
         ("tcp://j-w-10.j.ns.svc.cluster.local/x", "tcp://127.0.0.1/x"),
         ("j-w-0,j-w-1", "127.0.0.1,127.0.0.1"),
+        ("j-w-%gang.index%.j j-w-%gang.index%", "127.0.0.1 j-w-0"),
         ("/logs/j-w-0 j-w-0.log",) * 2,
     ],
 )

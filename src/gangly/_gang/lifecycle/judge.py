@@ -16,7 +16,8 @@ _Test = Callable[[str], bool]  # of a role, by name
 def written_policy(gang: Gang, cause: Cause) -> Policy | None:
     """The first policy of the role, then of the gang, that matches."""
     policies = gang.role_of[cause.rank].rules.policies + gang.rules.policies
-    return next((policy for policy in policies if _matches(policy, cause)), None)
+    is_leader = gang.index_of(cause.rank) == 0
+    return next((policy for policy in policies if _matches(policy, cause, is_leader)), None)
 
 
 def policy_for(gang: Gang, cause: Cause) -> Policy:
@@ -27,10 +28,12 @@ def policy_for(gang: Gang, cause: Cause) -> Policy:
     return written_policy(gang, cause) or Policy(default)
 
 
-def _matches(policy: Policy, cause: Cause) -> bool:
+def _matches(policy: Policy, cause: Cause, is_leader: bool) -> bool:
     if cause.event is Event.REPLICA_PENDING and not policy.delay:
         return False
-    if cause.event is Event.REPLICA_FAILED and cause.exit_code in policy.exit_codes:
+    if cause.event is Event.REPLICA_FAILED and (
+        cause.exit_code in policy.exit_codes or (is_leader and Event.LEADER_FAILED in policy.events)
+    ):
         return True
     return cause.event in policy.events or (
         Event.ANY in policy.events and cause.event not in _OUTSIDE_ANY
@@ -61,6 +64,14 @@ def affected_ranks(gang: Gang, action: Action, rank: int) -> range:
 
 def count(gang: Gang, replicas: Sequence[Replica], role: str, *phases: Phase) -> int:
     return sum(replicas[rank].phase in phases for rank in gang.ranks[role])
+
+
+def is_work_going_on(gang: Gang, replicas: Sequence[Replica]) -> bool:
+    """Whether any replica runs that could end by itself."""
+    return any(
+        replica.phase in ACTIVE and not (role.service or (role.led and gang.index_of(rank)))
+        for rank, (role, replica) in enumerate(zip(gang.role_of, replicas))
+    )
 
 
 def _minimum(role: RoleShape) -> int:

@@ -43,6 +43,7 @@ FIRST_BACKOFF = 0.25
 LONGEST_BACKOFF = 10.0
 HEALTHY_LIFE = 600.0
 CRASH_LOOP = 6  # short lives in a row
+LINGER = 3.0  # ranks end within moments of each other, and the last has yet to print and save
 
 _DROPPED_WHEN_RUNNING = (Event.REPLICA_PENDING, Event.REPLICA_FAILED, Event.REPLICA_EVICTED)
 
@@ -65,7 +66,7 @@ def step(gang: Gang, state: State, news: News, now: float) -> tuple[State, list[
 def next_deadline(gang: Gang, state: State) -> float | None:
     """When a `Tick` could next change something."""
     if state.verdict or state.yielding:
-        return None
+        return state.lingers_until
     moments = [timer.due for timer in state.timers]
     moments += _time_limits(gang, state.began_at, state.replicas)
     for rank, replica in enumerate(state.replicas):
@@ -104,14 +105,16 @@ class _Turn:
         self.orders: list[Order] = []
 
     def hear(self, news: News) -> None:
-        if isinstance(news, Tick):
-            return
         if isinstance(news, Cancel):
             self._decide(Reason.CANCELLED)
-            return
-        if isinstance(news, Reclaimed):
+        elif isinstance(news, Reclaimed):
             self._reclaimed()
-            return
+        elif not isinstance(news, Tick):
+            self._hear_of_replica(news)
+        if isinstance(news, (Cancel, Reclaimed)):
+            self._update(lingers_until=None)
+
+    def _hear_of_replica(self, news: Running | Exited | Cleared | Evicted | Stranded) -> None:
         replica = self.replicas[news.rank]
         if news.incarnation != replica.incarnation:
             return
@@ -121,6 +124,8 @@ class _Turn:
             return
         elif isinstance(news, Running):
             self._running(news.rank)
+        elif self.state.verdict:
+            self._straggled(news)
         elif isinstance(news, Exited):
             self._exited(news.rank, news.exit_code)
         elif isinstance(news, Evicted):
@@ -129,23 +134,22 @@ class _Turn:
             self._raise(self._cause(Event.GANG_BROKEN, news.rank))
 
     def keep_time(self) -> None:
-        limits = _time_limits(self.gang, self.state.began_at, self.replicas)
-        if not self.state.verdict and any(limit <= self.now for limit in limits):
-            self._judge()  # work that ended in this very turn ended in time
-            self._decide(Reason.TIME_LIMIT)
+        self._mind_time_limits()
         for rank in range(len(self.replicas)):
             deadline = _replica_deadline(self.gang, rank, self.replicas[rank])
-            if deadline is not None and deadline <= self.now:
+            if deadline is not None and deadline <= self.now and not self.state.verdict:
                 cause = self._cause(Event.REPLICA_FAILED, rank, TIME_LIMIT_EXIT)
                 self._fail(cause._replace(overran=True))
         while due := [timer for timer in self.state.timers if timer.due <= self.now]:
             timer = min(due, key=lambda timer: timer.due)
             self._update(timers=tuple(t for t in self.state.timers if t is not timer))
             self._act(timer.action, timer.cause)
+        self._mind_time_limits()  # a restart may have brought back a role whose time is up
 
     def settle(self) -> None:
         self._judge()
         if self.state.verdict:
+            self._wind_down()
             if not any(replica.live for replica in self.replicas):
                 self._update(finished=True)
                 self.orders.append(Finish(self.state.verdict))
@@ -156,6 +160,12 @@ class _Turn:
         elif not any(r.live and r.phase is Phase.WAITING for r in self.replicas):
             # Old and new processes never overlap: they would meet at the same rendezvous.
             self._start_whoever_may()
+
+    def _mind_time_limits(self) -> None:
+        limits = _time_limits(self.gang, self.state.began_at, self.replicas)
+        if not self.state.verdict and any(limit <= self.now for limit in limits):
+            self._judge()  # work that ended in this very turn ended in time
+            self._decide(Reason.TIME_LIMIT)
 
     def _running(self, rank: int) -> None:
         self._set(rank, phase=Phase.RUNNING)
@@ -173,6 +183,13 @@ class _Turn:
             self._restart_in_place(cause)
         else:
             self._fail(cause)
+
+    def _straggled(self, news: Exited | Evicted | Stranded) -> None:
+        """No rule applies any more."""
+        if isinstance(news, Exited):
+            self._move(news.rank, Phase.FAILED if news.exit_code else Phase.SUCCEEDED)
+        else:
+            self._update(lingers_until=None)
 
     def _succeed(self, rank: int) -> None:
         self._move(rank, Phase.SUCCEEDED)
@@ -318,8 +335,20 @@ class _Turn:
         }
         code = fixed.get(reason, (cause and cause.exit_code) or 1)
         self._update(verdict=Verdict(reason, code, cause), timers=(), restarting=None)
+        if reason is Reason.COMPLETED:
+            limits = _time_limits(self.gang, self.state.began_at, self.replicas)
+            self._update(lingers_until=min([self.now + LINGER, *limits]))
+        self._wind_down()
+
+    def _wind_down(self) -> None:
+        """Services stay for as long as any work lingers, since that may need them."""
+        until = self.state.lingers_until
+        lingers = until is not None and self.now < until
+        if not (lingers and judge.is_work_going_on(self.gang, self.replicas)):
+            self._update(lingers_until=None)
+        spared = ENDED if self.state.lingers_until is None else ENDED + ACTIVE
         for rank, replica in enumerate(self.replicas):
-            if replica.phase not in ENDED:
+            if replica.phase not in spared:
                 self._move(rank, Phase.STOPPED)
 
     def _start_whoever_may(self) -> None:
@@ -355,7 +384,8 @@ class _Turn:
             placed_at=replica.placed_at if in_place else self.now,
             started_at=self.now,
         )
-        self.orders.append(Start(rank, replica.incarnation + 1, in_place))
+        is_new_pod = not in_place or self.gang.role_of[rank].rules.restart is Restart.REPLACE
+        self.orders.append(Start(rank, replica.incarnation + 1, not is_new_pod))
         if not in_place:
             self._raise(self._cause(Event.REPLICA_PENDING, rank))
 

@@ -101,6 +101,7 @@ class State(NamedTuple):
     looped: Cause | None = None  # a replica left down because it kept exiting with 0
     restarting: Cause | None = None  # why the next attempt is due, while this one winds down
     verdict: Verdict | None = None  # known before the processes are gone
+    lingers_until: float | None = None  # after a success, the work that still runs may finish
     yielding: bool = False  # it gives up all its places, to wait for new ones
     finished: bool = False  # with a verdict, or with everything yielded
 
@@ -174,7 +175,7 @@ News = Union[Tick, Cancel, Reclaimed, Running, Exited, Cleared, Evicted, Strande
 class Start(NamedTuple):
     rank: int
     incarnation: int
-    in_place: bool  # a pod's init steps do not run again when its container restarts
+    in_place: bool  # as a container in its pod, so init steps that succeeded do not run again
 
 
 class Stop(NamedTuple):

@@ -35,9 +35,10 @@ def shapes(plan: GangPlan) -> list[RoleShape]:
     result = []
     for role in plan.roles:
         rules = role.rules
-        if role is driver and role.replicas > 1:  # the rest of the role only serve the first
+        is_led = role is driver and role.replicas > 1
+        if is_led:
             done = Policy(Action.SUCCEED, (Event.LEADER_SUCCEEDED,))
             rules = rules._replace(policies=(*rules.policies, done))
         service = role.service or role.command is None
-        result.append(RoleShape(role.name, role.replicas, service, rules))
+        result.append(RoleShape(role.name, role.replicas, service, rules, is_led))
     return result

@@ -19,6 +19,7 @@ _LEADERS = ("master", "main", "chief", "launcher", "head", "driver")
 
 class Kind(Word):
     SETUP = "setup"  # as a gate, but one at a time on a host and before anything else there
+    INIT = "init"  # as a gate, but the job's own, and done once in a replica's place
     GATE = "gate"  # must succeed before the next process starts
     HELPER = "helper"  # runs beside the others and is stopped with them; its failure counts
     MAIN = "main"  # the replica succeeds when all of these have

@@ -8,6 +8,7 @@ environment to those ranks. So each keeps its own output, GPUs and exit code.
 from __future__ import annotations
 
 import os
+import re
 
 from ..layout import Layout, Seat, hostfile
 from ..plan import GangPlan, RolePlan
@@ -20,6 +21,8 @@ from .common import (
     ordered_roles,
     own_program,
     seats_in,
+    text_of,
+    working_roles,
 )
 
 HAS_SERVER = True
@@ -32,6 +35,7 @@ _OPEN_MPI = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # the same two, from version 5
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
+_IDLES = r"(?:sleep\s+(?:inf|infinity|\d+d)|tail\s+-f\s+/dev/null|while sleep.*done)[\s;]*$"
 
 
 def calls_launcher(role: RolePlan) -> bool:
@@ -40,19 +44,46 @@ def calls_launcher(role: RolePlan) -> bool:
 
 def driver(plan: GangPlan) -> RolePlan | None:
     role = first_working_role(plan)
-    has_slots = any(other.command is None for other in ordered_roles(plan))
-    return role if role and (has_slots or calls_launcher(role)) else None
+    if role is None:
+        return None
+    # A lone rank needs no mpirun of ours, inside which a script could not call its own.
+    is_alone = working_roles(plan) == [role] and (role.replicas, role.processes or 1) == (1, 1)
+    leads_itself = is_alone and role.part == "master" and plan.framework == "mpi"
+    return role if calls_launcher(role) or leads_itself or _holders(plan, role) else None
+
+
+def slots_of(layout: Layout, seat: Seat) -> list[Seat]:
+    """The other replicas in which `seat` starts ranks, if it is a launcher."""
+    plan, role = layout.plan, seat.role
+    if seat.number:
+        return []
+    if plan.framework in ("mpi", "horovod") and driver(plan) == role:
+        return seats_in(layout, _holders(plan, role)) or layout.seats_of(role.name)[1:]
+    is_unwired = plan.framework is None and calls_launcher(role)
+    return seats_in(layout, _holders(plan, role)) if is_unwired else []
+
+
+def _holders(plan: GangPlan, launcher: RolePlan) -> list[RolePlan]:
+    """The roles that only hold slots: they run nothing, or take part and never end."""
+
+    def holds(role: RolePlan) -> bool:
+        never_ends = role.service or re.search(_IDLES, text_of(role.command)[-200:])
+        return role.command is None or bool(role.part and never_ends)
+
+    return [role for role in ordered_roles(plan) if role.name != launcher.name and holds(role)]
 
 
 def wire(layout: Layout, seat: Seat) -> list[Process]:
     launcher = driver(layout.plan)
     if launcher is None:
         return _ranks(layout, seat)
+    workers = _holders(layout.plan, launcher)
+    if seat.role in workers and seat.role.command:  # its `processes` are slots
+        return [Process(seat.role.command)]
     if seat.role.name != launcher.name:
         return as_written(seat)
     if seat.number or launcher.command is None:
         return []
-    workers = [role for role in ordered_roles(layout.plan) if role.command is None]
     path = os.path.join(layout.scratch, "hostfile")
     env = {"OMPI_MCA_orte_default_hostfile": path, "PRTE_MCA_prte_default_hostfile": path}
     files = {path: hostfile(seats_in(layout, workers or [launcher]))}

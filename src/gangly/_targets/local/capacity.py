@@ -24,7 +24,7 @@ def fit_capacity(job: Job, machine: Machine, report: Report) -> Job:
     processes = sum(_at_once(role) * (role.processes or 1) for role in job.roles)
     if processes > MAX_PROCESSES:
         largest = max(job.roles, key=lambda role: role.replicas)
-        report.error(
+        report.obstacle(
             "too-many-processes",
             f"roles.{largest.name}.replicas",
             f"the job has {processes} processes, and one machine runs at most {MAX_PROCESSES}",
@@ -75,6 +75,8 @@ def _fit_gpus(job: Job, machine: Machine, report: Report) -> Job:
         f"the job asks for {wanted} GPU{'s' * (wanted > 1)} and {supply}",
         f"each replica gets at most {cap}" if cap else "it runs without",
     )
+    if not report.rehearsing:
+        return job
     return job._replace(roles=tuple(r._replace(gpus=min(r.gpus, cap)) for r in job.roles))
 
 
@@ -91,5 +93,5 @@ def _fit(job: Job, field: str, supply: float, words: Callable[[float], str], rep
         f"the job asks for {words(wanted)} and this machine has {words(supply)}",
         "that request is dropped",
     )
-    dropped = {field: None}
+    dropped = {field: None} if report.rehearsing else {}
     return job._replace(roles=tuple(role._replace(**dropped) for role in job.roles))  # type: ignore[arg-type]

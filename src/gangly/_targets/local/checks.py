@@ -10,6 +10,7 @@ from gangly._gang.plan import GangPlan
 from gangly._gang.wiring import wiring_for
 from gangly._model.job import Job
 from gangly._model.submission import Code, Request
+from gangly._targets.local.gpu_choice import check_gpu_choice
 from gangly._targets.local.machine import Machine
 from gangly._targets.local.report import Report
 
@@ -38,6 +39,7 @@ def check_job(job: Job, request: Request, machine: Machine, report: Report) -> N
 
 
 def check_gang(gang: GangPlan, report: Report) -> None:
+    check_gpu_choice(gang, report)
     if gang.framework == "dask" and not gang.tls:
         report.warning(
             "dask-open",

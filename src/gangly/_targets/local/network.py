@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
+from gangly._gang.arithmetic import INDEX_IN_HOST
 from gangly._gang.layout import LOOPBACK
 from gangly._model.job import Command, Job, Role
 from gangly._targets.local.report import Report
@@ -132,7 +133,10 @@ def host_pattern(templates: Iterable[str]) -> str:
         pod, _, domain = template.partition(".")
         service = re.escape(domain.partition(".")[0]) or "(?!)"
         in_cluster = r"(?:\.[a-z0-9-]+)?\.svc(?:\.cluster\.local)?"
-        endings = rf"(?:\.{service})?{in_cluster}|\.{service}(?:\.[a-z0-9-]+)?|"
-        names.append(re.escape(pod).replace(re.escape("{index}"), r"\d+") + f"(?:{endings})")
+        endings = rf"(?:\.{service})?{in_cluster}|\.{service}(?:\.[a-z0-9-]+)?"
+        parts = list(map(re.escape, re.split(INDEX_IN_HOST, pod)))
+        # With a placeholder for a number and no domain, it is a pod's own name.
+        names.append(r"(?:\d+|%gang\.index[^%]{0,60}%)".join(parts) + f"(?:{endings})")
+        names.append(r"\d+".join(parts))
     name = "|".join(names)
     return name and rf"(?<=//)(?:{name})(?![\w.-])|(?<![\w./-])(?:{name})(?![\w./-])"

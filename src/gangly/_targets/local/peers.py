@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from gangly._gang.arithmetic import host_name
 from gangly._gang.layout import LOOPBACK
 from gangly._model.job import Job, Role
 from gangly._targets.local.network import SSH, host_pattern, linked_ports
@@ -24,7 +25,7 @@ def names_of(job: Job) -> dict[str, Names]:
 
     def names(role: Role, index: int) -> tuple[str, ...]:
         own = f"{role.name}-{index}"
-        full = (role.hostname or own).replace("{index}", str(index))
+        full = host_name(role.hostname or own, index)
         if full in taken or not re.fullmatch(r"[\w.-]+", full, re.ASCII):
             return (own,)
         taken.add(full)

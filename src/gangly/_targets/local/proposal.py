@@ -44,10 +44,11 @@ def propose(job: Job, request: Request, run: Run, house: House) -> Plan:
     machine = look(job, pool._replace(gpus=gpus), trouble)
     local = plan_here(job, request, run.id, house.site, machine, report)
     claim = admission.claim_of(job, local.gang, house.user, allowed)
-    if not _errors(report):  # or a job that is too large would be refused twice
-        claim = admission.admitted(claim, pool, rules, report)
     if _errors(report):
         raise JobError(_errors(report) + report.obstacles)
+    if report.fits:  # or a job that is too large would be refused twice
+        claim = admission.admitted(claim, pool, rules, report)
+        report.defer_errors()
     if claim.needs.gpus and _has_not_joined(house):
         message = "others share this machine's GPUs through gangly; `gangly share` joins them"
         report.note("not-joined", message)

@@ -15,13 +15,15 @@ class Report:
         self.rehearsing = request.rehearse
         self.findings: list[Finding] = []
         self.obstacles: list[Finding] = []
+        self.fits = True  # as it is written, or as the rehearsal has made it
 
     def misfit(self, code: str, path: str, problem: str, change: str, remedy: str = "") -> None:
-        """Something that a rehearsal changes, and that otherwise stops the run."""
+        """Something that a rehearsal changes, and that otherwise stops a real run."""
         if self.rehearsing:
             self.note(code, f"rehearsal: {problem}, so {change}")
         else:
-            self.error(code, path, problem, f"{remedy} {REHEARSE}".strip())
+            self.fits = False
+            self.obstacle(code, path, problem, f"{remedy} {REHEARSE}".strip())
 
     def note(self, code: str, message: str) -> None:
         self._add(self.findings, Finding(Level.NOTE, code, message))
@@ -35,6 +37,11 @@ class Report:
     def obstacle(self, code: str, path: str, message: str, remedy: str) -> None:
         """Something that only has to be there by the time of a real run."""
         self._add(self.obstacles, self._origin.finding(Level.ERROR, code, path, message, remedy))
+
+    def defer_errors(self) -> None:
+        """Those so far are about this machine and not the job, so they are obstacles."""
+        self.obstacles += (each for each in self.findings if each.level is Level.ERROR)
+        self.findings = [each for each in self.findings if each.level is not Level.ERROR]
 
     @staticmethod
     def _add(findings: list[Finding], finding: Finding) -> None:
