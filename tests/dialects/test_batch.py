@@ -155,6 +155,25 @@ def test_a_sets_pods_know_their_job_and_the_coordinator(gangly, run_set):
     ]
 
 
+def test_several_jobs_of_several_pods(gangly, run_set):
+    variables = [
+        field_ref(name, f"metadata.labels['jobset.sigs.k8s.io/{key}']")
+        for name, key in (
+            ("I", "job-index"),
+            ("G", "job-global-index"),
+            ("N", "replicatedjob-replicas"),
+        )
+    ]
+    workers = job_spec("echo $I/$N $G $JOB_COMPLETION_INDEX j-w-$(I)-1.j", 3, {"env": variables})
+    result = run_set(member("driver", job_spec("true")), member("w", workers, replicas=2))
+    assert "warning" not in result.stderr
+    assert sorted(gangly.lines()) == [
+        f"[w-{job * 3 + pod}] {job}/2 {job + 1} {pod} 127.0.0.1"
+        for job in (0, 1)
+        for pod in (0, 1, 2)
+    ]
+
+
 def test_a_failed_job_restarts_the_whole_set_unless_a_rule_says_otherwise(gangly, run_set):
     members = member("a", job_spec("exit 6", backoffLimit=0)), member("b", job_spec(FOR_EVER))
     run_set(*members, failurePolicy={"maxRestarts": 2}, code=6)

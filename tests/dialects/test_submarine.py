@@ -82,6 +82,14 @@ def test_a_failed_parameter_server_does_not(gangly, job_run):
     gangly("wait", run.stdout.strip())
 
 
+def test_nor_does_another_worker(gangly, job_run):
+    command = "[ $_TASK_TYPE = WORKER ] && exit 3; until [ -e go ]; do sleep 0.01; done"
+    run = job_run(*flags(command, workers=2, ps=FOR_EVER))
+    until(lambda: gangly.status()["replicas"][1]["exit_code"] == 3)
+    gangly.write("go", "")
+    gangly("wait", run.stdout.strip())
+
+
 def test_a_single_worker_gets_no_tf_config(gangly, job_run):
     job_run(*flags('echo "[$TF_CONFIG]"', "--wait_job_finish"))
     assert printed(gangly, "worker") == "[]\n"
@@ -134,6 +142,8 @@ def test_localizations_are_each_replicas_own_copies(gangly, job_run):
 
 def test_it_returns_at_once_and_show_gives_a_link_that_works(gangly, job_run):
     gangly.write("page", "hello")
+    gangly.home.mkdir()
+    (gangly.home / "config.yaml").write_text("targets: {local: {queues: {research: {weight: 2}}}}")
     server = "python -m http.server --bind 127.0.0.1 $PORT"
     more = ("--env", "PORT=7070", "--quicklink", "Book=http://master-0:7070/page")
     run = job_run(*flags(server, *more, "--queue", "research")).stdout.strip()

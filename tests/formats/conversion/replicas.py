@@ -1,5 +1,6 @@
 """What one replica of a job would run, worked out by the agent's own code and not the writers'."""
 
+import operator
 import re
 import shlex
 
@@ -12,6 +13,7 @@ RANK_VARIABLES = (
     *("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "TF_CONFIG"),
     *("JAX_PROCESS_ID", "JAX_NUM_PROCESSES"),
 )
+OPERATORS = {"+": operator.add, "-": operator.sub, "/": operator.floordiv, "%": operator.mod}
 
 
 def layout_of(job, hosts, run_id, port):
@@ -68,11 +70,18 @@ def past_prelude(words, env, script):
         if name in env:
             text = text.replace(f'"${name}"', env[name])
             text = re.sub(
-                rf"\$\(\({name} ([-+]) (\d+)\)\)",
-                lambda found, name=name: str(int(env[name]) + int(found[1] + found[2])),
+                rf"\$\(\({name}((?: [-+/%] \d+)+)\)\)",
+                lambda found, name=name: _worked_out(int(env[name]), found[1]),
                 text,
             )
     return _interpreted(text, env) or words, env
+
+
+def _worked_out(number, steps):
+    """A sum that comes before a division is in brackets, so left to right is the shell's order."""
+    for sign, operand in re.findall(r"(\S) (\d+)", steps):
+        number = OPERATORS[sign](number, int(operand))
+    return str(number)
 
 
 def _interpreted(text, env):

@@ -46,6 +46,15 @@ def test_several_jobs_of_one_pod_each():
     assert label("job-global-index", THREE_JOBS) == "%gang.index+1%"
 
 
+def test_several_jobs_of_several_pods():
+    changes = {f"{WORKERS}.replicas": 3}
+    workers = job_of(jobset(changes)).roles[1]
+    assert (workers.replicas, codes(jobset(changes))) == (6, [])
+    assert workers.hostname == "train-workers-{index/2}-{index_mod2}.train"
+    assert workers.env == {"JOB_COMPLETION_INDEX": "%gang.index_mod2%"}
+    assert label("job-global-index", changes) == "%gang.index/2+1%"
+
+
 def test_the_coordinator():
     coordinator = {"coordinator": {"replicatedJob": "workers", "podIndex": 1}}
     assert label("coordinator", coordinator) == "%gang.host.workers.1%"
@@ -127,7 +136,6 @@ def test_a_server_must_be_left_out_of_the_success_policy():
         ),
         ({f"{JOB}.completions": None}, "warning:missing-key"),
         ({f"{WORKERS}.parallelism": 2}, "warning:misplaced-key"),
-        ({f"{WORKERS}.replicas": 2}, "warning:cluster-only"),
         ({f"{JOB}.activeDeadlineSeconds": 9, **rules()}, "warning:cluster-only"),
         (rules({"action": "RestartJobSetAndIgnoreMaxRestarts"}), "warning:cluster-only"),
     ],

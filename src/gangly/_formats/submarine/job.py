@@ -21,9 +21,11 @@ _BOARD_RESOURCES = "memory=4G,vcores=1"
 _BOARD_COMMAND = f"tensorboard --logdir=%checkpoint_dir% --host=%gang.host% --port={_BOARD_PORT}"
 
 _FAILURE_IS_IGNORED = Policy(Action.IGNORE, (Event.REPLICA_FAILED,))
-# Submarine outlives any failure but the first worker's. No event tells that one from the other
-# workers', and to ignore it would leave them waiting for it for ever.
-_FIRST_DECIDES = (Policy(Action.SUCCEED, (Event.LEADER_SUCCEEDED,)),)
+_FIRST_DECIDES = (
+    Policy(Action.SUCCEED, (Event.LEADER_SUCCEEDED,)),
+    Policy(Action.RESTART_GANG, (Event.LEADER_FAILED,)),  # with no restart left, the job fails
+    _FAILURE_IS_IGNORED,
+)
 # The first worker is a component of its own there, so the others count from 0 again.
 _WORKER_VARIABLES = {
     "_TASK_TYPE": "PRIMARY_WORKER%gang.others%WORKER",

@@ -33,12 +33,13 @@ def expand(text, env):
     return re.sub(r"\$\$|\$\(([^)]*)\)", lambda m: env.get(m[1], m[0]) if m[1] else "$", text)
 
 
-def start(container, index, added=(), **options):
+def start(container, index, added=(), job=None, **options):
     """`added` is what the controller puts after the template's variables."""
     env = {}
     for each in container.get("env", ()):
         field = each.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath", "")
         known = str(index) if "index" in field else "10.0.0.7" if "IP" in field else "0"
+        known = str(job) if job is not None and "/job-index" in field else known
         env[each["name"]] = known if field else expand(each["value"], env)
     env.update(added)
     argv = [expand(word, env) for word in container["command"]]

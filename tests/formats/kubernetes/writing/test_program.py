@@ -35,6 +35,26 @@ def test_facts_reach_words_scripts_and_variables(kind):
     }
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_so_do_quotients_and_remainders(kind):
+    facts = "%gang.index/2% %gang.rank_mod2*5% %gang.index-1/2+7%"
+    roles = {"a": {"command": ["true"]}, "b": {"replicas": 4, "command": ["echo", facts]}}
+    printed = outputs(written(job(roles), kind))
+    assert [printed["b", n] for n in range(4)] == ["0 5 7\n", "0 0 7\n", "1 5 7\n", "1 0 8\n"]
+
+
+def test_in_several_jobs_of_several_pods_the_index_is_put_together_again():
+    command = "echo %gang.index/3% %gang.index_mod3% %gang.index% %gang.index*2% $WHO"
+    role = {"replicas": 6, "kubernetes": {"jobset": {"replicas": 2}}, "command": command}
+    result = written(job({"w": role | {"env": {"WHO": "first%gang.others%other"}}}), "jobset")
+    [container] = templates(result.manifests[0])["w"]["spec"]["containers"]
+    for index in range(6):
+        number, pod = divmod(index, 3)
+        printed = start(container, pod, job=number).stdout.split()
+        who = "other" if index else "first"
+        assert printed == [*map(str, (number, pod, index, index * 2)), who]
+
+
 AWKWARD = st.lists(
     st.sampled_from([*"$()'\"\\ \n`;#é{}*", "$$", "$(V)", "$(REPLICA_INDEX)", "${V}", "x"]),
     min_size=1,
@@ -116,3 +136,16 @@ def test_tf_config_is_written_out_where_no_controller_makes_it(kind):
     assert tasks == [("chief", 0), ("worker", 0), ("worker", 1), ("worker", 2)]
     assert all(each["cluster"] == configs[0]["cluster"] for each in configs)
     assert len({host for some in configs[0]["cluster"].values() for host in some}) == 4
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_a_rule_for_the_first_replica_alone_is_given_to_all_and_that_is_a_loss(kind, replicas):
+    policies = [
+        {"on": "leader_failed", "action": "fail"},
+        {"on": "replica_failed", "action": "ignore"},
+    ]
+    result = written(job({"w": {"replicas": replicas, "command": "x", "policies": policies}}), kind)
+    lost = [each.message for each in result.changes if each.lost and each.code == "failure-rule"]
+    said = "after a failure of any but replica 0 the job fails; it was: the others go on"
+    assert lost == [said] * (replicas > 1)

@@ -51,8 +51,13 @@ class _Replicated(NamedTuple):
     spec: JobSpec
 
     def indexes(self, index: str) -> tuple[str, str]:
-        """Of the Job, and of the pod in it, for the role's replica `index`."""
-        return (index, "0") if self.jobs > 1 and self.spec.pods == 1 else ("0", index)
+        """Of the Job, and of the pod in it. `index` spells a replica's, with {} for its steps."""
+        pods = self.spec.pods
+        if self.jobs <= 1 or not pods:
+            return "0", index.format("")
+        if pods == 1:
+            return index.format(""), "0"
+        return index.format(f"/{pods}"), index.format(f"_mod{pods}")
 
 
 def read(source: Source) -> Job:
@@ -121,10 +126,7 @@ class _RoleReader:
     def role(self, member: _Replicated) -> Role:
         spec, stem = member.spec, f"{self._name}-{member.name}"
         self._check_names(member)
-        if member.jobs > 1 and spec.pods > 1:
-            instead = f"its {member.jobs * spec.pods} pods are numbered as those of one Job"
-            warn_of_difference(member.place["replicas"], instead)
-        job, pod = member.indexes("%gang.index%")
+        job, pod = member.indexes("%gang.index{}%")
         around = self._assembly.surroundings(member.name, f"{stem}-{job}-{pod}")._replace(
             labels=spec.labels(f"{stem}-{job}", pod) | self._labels(member, job),
             env=spec.env(pod),
@@ -132,7 +134,7 @@ class _RoleReader:
         )
         role = self._assembly.role(spec.template, around)
         if self._has_hostnames and spec.is_indexed:
-            host = "-".join((stem, *member.indexes("{index}")))
+            host = "-".join((stem, *member.indexes("{{index{}}}")))
             role = role._replace(hostname=f"{host}.{self._subdomain}")
         jobset = {
             "replicas": member.jobs if member.jobs > 1 else None,
@@ -150,19 +152,21 @@ class _RoleReader:
     def _labels(self, member: _Replicated, job: str) -> dict[str, str]:
         def position(among: Sequence[_Replicated]) -> str:
             before = sum(other.jobs for other in among[: among.index(member)])
-            return str(before) if job == "0" else f"%gang.index+{before}%"
+            return str(before) if job == "0" else f"{job[:-1]}+{before}%"
 
         def group_of(other: _Replicated) -> str:
             return other.place["groupName"].raw or "default"
 
         group = [other for other in self._members if group_of(other) == group_of(member)]
+        pods = member.spec.pods
+        in_jobs = f"+{pods - 1}/{pods}" if pods > 1 else ""  # a rehearsal may cut the last short
         labels = {
             "jobset-name": self._name,
             "jobset-uid": "%run_id%",
             "restart-attempt": "%gang.attempt-1%",
             "replicatedjob-name": member.name,
             "replicatedjob-replicas": (
-                str(member.jobs) if job == "0" else f"%gang.replicas.{member.name}%"
+                str(member.jobs) if job == "0" else f"%gang.replicas.{member.name}{in_jobs}%"
             ),
             "job-index": job,
             "job-global-index": position(self._members),

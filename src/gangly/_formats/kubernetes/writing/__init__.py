@@ -14,6 +14,7 @@ from gangly._formats.kubernetes.writing.changes import Change, InexpressibleErro
 from gangly._formats.kubernetes.writing.draft import Draft, Object, objects
 from gangly._formats.kubernetes.writing.groups import Group
 from gangly._formats.kubernetes.writing.kinds import job, jobset, mpijob, pytorchjob, tfjob, volcano
+from gangly._formats.kubernetes.writing.leaders import fail_alike
 from gangly._formats.kubernetes.writing.shapes import check_sections
 from gangly._formats.kubernetes.writing.values import settle_values
 from gangly._formats.kubernetes.writing.verifying import compare_rules, read_back
@@ -48,6 +49,7 @@ def write(source: Job, kind: str) -> Written:
         check_sections(source)
         draft.beside += objects(draft.section.get("config_maps"))
         settle_values(draft)
+        fail_alike(draft)
         leftovers.share_sections(draft)
         manifest, groups = write_kind(draft)
         compare_rules(draft, groups, read_back(draft, manifest))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from gangly._formats.kubernetes.writing.draft import Draft, section_of
+from gangly._formats.kubernetes.writing.draft import Draft
 from gangly._formats.kubernetes.writing.groups import Group
 from gangly._formats.kubernetes.writing.texts import INDEX, IP, RESTARTS, Gap
+from gangly._gang.arithmetic import INDEX_IN_HOST, calculated, host_name, readings
 from gangly._gang.placeholders import Lookup
 from gangly._model.job import Role
 
-_ARITHMETIC = re.compile(r"(.+)([-+*])(\d{1,9})")
 _IN_CLUSTER = r"(?:(?:\.[a-z0-9-]+)?\.svc(?:\.cluster\.local)?)?"
 
 
@@ -25,21 +25,22 @@ class Facts:
         for group in groups:
             for pod, (name, index) in enumerate(group.seats()):
                 self._hosts[name][index] = host(group, pod)
-        self._moved = [role for role in self._roles.values() if self._has_moved(role)]
+        self._renamings = {name: self._renaming(role) for name, role in self._roles.items()}
+        self._moved = [
+            self._roles[name]
+            for name, renaming in self._renamings.items()
+            if any(old != new for old, new in renaming.items())
+        ]
         for role in self._moved:
             message = (
                 f"its hosts are now {self._hosts[role.name][0]}{' and so on' * (role.replicas > 1)}"
             )
             draft.changed("host-name", f"roles.{role.name}.hostname", message)
 
-    def _has_moved(self, role: Role) -> bool:
-        hosts = self._hosts[role.name]
-        is_flattened = "replicas" in section_of(role, "jobset")  # and only its first name is exact
-        return role.hostname is not None and any(
-            role.hostname.replace("{index}", str(index)) != host
-            for index, host in hosts.items()
-            if not (is_flattened and index)
-        )
+    def _renaming(self, role: Role) -> dict[str, str]:
+        """From each old name to the new. One that replicas shared leads to the first."""
+        hosts = sorted(self._hosts[role.name].items(), reverse=True)
+        return {host_name(role.hostname, n): host for n, host in hosts} if role.hostname else {}
 
     def hosts(self, role: str) -> list[str]:
         return [host for _, host in sorted(self._hosts[role].items())]
@@ -47,8 +48,8 @@ class Facts:
     def renamed(self, text: str) -> str:
         """`text` with the hosts that it spells out under their new names."""
         for role in self._moved:
-            text = _renamed(text, role.hostname or "", self._hosts[role.name])
-            stem, numbered, _ = (role.hostname or "").partition("{index}")
+            text = _renamed(text, role.hostname or "", self._renamings[role.name])
+            stem, numbered, _ = (role.hostname or "").partition("{index")
             if numbered and re.search(rf"{re.escape(stem)}[$%{{\"']", text):
                 message = f"the job puts names together from {stem}, which gangly cannot follow"
                 self._draft.lost("host-name", f"roles.{role.name}.hostname", message)
@@ -62,18 +63,26 @@ class Facts:
                 return self._draft.name
             if not name.startswith("gang."):
                 return None
-            value = self._fact(role, shift, name)
-            if value is None and (match := _ARITHMETIC.fullmatch(name)):
-                number = self._fact(role, shift, match[1])
-                value = _calculated(_or_none(number, match[1]), match[2], int(match[3]))
-            value = _or_none(value, name)
+            value = self._calculated(role, shift, name)
             if isinstance(value, Gap) and value.source == RESTARTS.source and not has_restarts:
                 message = f"a {self._draft.kind} tells no pod of restarts, so the attempt is 1"
                 self._draft.lost("value-fixed", f"roles.{role.name}", message)
-                value = value.plus
+                value = value.at(0)
             return None if value is None else str(value)
 
         return fact
+
+    def _calculated(self, role: Role, shift: int, name: str) -> str | int | Gap | None:
+        for base, steps in readings(name):
+            value = self._fact(role, shift, base)
+            if isinstance(value, int):
+                return calculated(value, steps)
+            if isinstance(value, Gap) and value != IP:
+                return value.then(steps)
+            if value is not None:
+                return None if steps else value
+        # A role that does not exist has no replicas.
+        return calculated(0, steps) if base.startswith("gang.replicas.") else None
 
     def _fact(self, role: Role, shift: int, name: str) -> str | int | Gap | None:
         key, *of = name.split(".")[1:]
@@ -108,22 +117,10 @@ class Facts:
         }
 
 
-def _renamed(text: str, template: str, hosts: Mapping[int, str]) -> str:
-    name = re.escape(template).replace(re.escape("{index}"), r"(\d{1,5})")
+def _renamed(text: str, template: str, renaming: Mapping[str, str]) -> str:
+    name = r"\d{1,5}".join(map(re.escape, re.split(INDEX_IN_HOST, template)))
     return re.sub(
-        rf"(?:(?<=//)|(?<![\w./-])){name}{_IN_CLUSTER}(?![\w-]|\.\w)",
-        lambda found: hosts.get(int(found[1]) if found.lastindex else 0, found[0]),
+        rf"(?:(?<=//)|(?<![\w./-]))({name}){_IN_CLUSTER}(?![\w-]|\.\w)",
+        lambda found: renaming.get(found[1], found[0]),
         text,
     )
-
-
-def _or_none(value: str | int | Gap | None, name: str) -> str | int | Gap | None:
-    """A role that does not exist has no replicas."""
-    return 0 if value is None and name.startswith("gang.replicas.") else value
-
-
-def _calculated(value: str | int | Gap | None, sign: str, operand: int) -> int | Gap | None:
-    times, plus = (operand, 0) if sign == "*" else (1, int(f"{sign}{operand}"))
-    if isinstance(value, Gap) and value != IP:
-        return Gap(value.source, value.times * times, value.plus * times + plus)
-    return value * times + plus if isinstance(value, int) else None

@@ -16,6 +16,7 @@ from gangly._formats.kubernetes.writing.draft import Draft, Object
 from gangly._formats.kubernetes.writing.facts import Facts
 from gangly._formats.kubernetes.writing.groups import Group
 from gangly._formats.kubernetes.writing.texts import (
+    INDEX,
     IP,
     RESTARTS,
     Gap,
@@ -23,6 +24,7 @@ from gangly._formats.kubernetes.writing.texts import (
     for_kubelet,
     for_shell,
     gaps_in,
+    index_parts,
 )
 from gangly._gang.placeholders import Lookup, fill
 from gangly._model.job import Companion, Role
@@ -30,6 +32,7 @@ from gangly._model.job import Companion, Role
 OTHERS = "%gang.others%"
 
 _VARIABLES = {"index": "REPLICA_INDEX", "ip": "POD_IP", "restarts": "RESTART_COUNT"}
+_JOB_INDEX, _POD_INDEX = "JOB_INDEX", "POD_INDEX"  # where a group is several Jobs of several pods
 
 
 class Controller(NamedTuple):
@@ -41,6 +44,7 @@ class Controller(NamedTuple):
     files: Collection[str] = ()
     mounts: Collection[str] = ()  # paths, or the names of volumes
     container: str | None = None  # the name that it needs the main one to have
+    per_job: int = 0  # if not 0, `fields` has only the index's quotient and remainder by this
 
 
 class _Stretch(NamedTuple):
@@ -65,7 +69,7 @@ class ProgramWriter:
         kept: Mapping[str, Object],
     ) -> None:
         self._draft, self._facts, self._kept = draft, facts, kept
-        self._given = controller.env
+        self._given, self._per_job = controller.env, controller.per_job
         self._fields = {IP: "status.podIP", **controller.fields}
         self._has_command = pick(group.role).command is not None
         self._stretches = []
@@ -109,7 +113,7 @@ class ProgramWriter:
             g: n for n, text in direct.items() for g in gaps_in(text) if str(g) == text
         }
         argv = self._command(self._exports(computed))
-        defined = {*self._names, *self._given, *_VARIABLES.values()}
+        defined = {*self._names, *self._given, *_VARIABLES.values(), *self._part_names().values()}
         words = tuple(for_kubelet(word, self._variable, defined) for word in argv)
         return words, self._env(direct, defined)
 
@@ -134,7 +138,18 @@ class ProgramWriter:
 
     def _variable(self, gap: Gap) -> str:
         taken = {*self._names, *self._kept, *self._given, *self._helpers.values()}
-        return self._helpers.setdefault(gap, shell.unused(_VARIABLES[gap.source], taken))
+        parts = self._part_names()
+        if gap == INDEX and parts:
+            job, pod = map(self._variable, parts)
+            return f"({job} * {self._per_job} + {pod})"
+        name = parts.get(gap, _VARIABLES[gap.source])
+        return self._helpers.setdefault(gap, shell.unused(name, taken))
+
+    def _part_names(self) -> dict[Gap, str]:
+        if not self._per_job:
+            return {}
+        job, pod = index_parts(self._per_job)
+        return {job: _JOB_INDEX, pod: _POD_INDEX}
 
     def _exports(self, names: Sequence[str]) -> list[str]:
         lines, varying = [], []
@@ -167,8 +182,8 @@ class ProgramWriter:
         *first, (last, _) = ends
         if not first:
             return [last]
-        index = self._variable(Gap("index"))
-        tests = (f'if [ "${index}" -lt {end} ]; then\n  {line}\nel' for line, end in first)
+        index = for_shell(str(INDEX), self._variable)
+        tests = (f"if [ {index} -lt {end} ]; then\n  {line}\nel" for line, end in first)
         return [f"{''.join(tests)}se\n  {last}\nfi"]
 
     def _command(self, prelude: list[str]) -> shell.Argv:

@@ -79,7 +79,8 @@ def fill_argv(argv: Argv, lookup: Lookup, taken: Collection[str]) -> tuple[Argv,
 
 def _variable_for(placeholder: str) -> str:
     name = re.sub(r"-(?=\d+$)", "_minus_", placeholder.replace("gang.index", "replica_index"))
-    return re.sub(r"\W", "_", name.replace("+", "_plus_").replace("*", "_times_")).upper()
+    name = name.replace("+", "_plus_").replace("*", "_times_").replace("/", "_over_")
+    return re.sub(r"\W", "_", name).upper()
 
 
 def unused(name: str, taken: Collection[str]) -> str:

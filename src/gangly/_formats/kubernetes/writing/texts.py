@@ -7,25 +7,53 @@ import shlex
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-_GAP = re.compile(r"\0(index|ip|restarts):(-?\d+):(-?\d+)\0")
+from gangly._gang.arithmetic import calculated, each_step
+
+_GAP = re.compile(r"\0(index|ip|restarts):(-?\d+):(-?\d+):([^\0]*)\0")
 
 
 class Gap(NamedTuple):
-    """`source` multiplied by `times`, plus `plus`. In text it stands between two NULs."""
+    """`source` after `steps`, multiplied by `times`, plus `plus`. In text NULs stand around it."""
 
     source: str
     times: int = 1
     plus: int = 0
+    steps: str = ""  # up to the last division or remainder
 
     def __str__(self) -> str:
-        return f"\0{self.source}:{self.times}:{self.plus}\0"
+        return f"\0{self.source}:{self.times}:{self.plus}:{self.steps}\0"
+
+    @property
+    def all_steps(self) -> str:
+        return (
+            self.steps + f"*{self.times}" * (self.times != 1) + f"{self.plus:+}" * (self.plus != 0)
+        )
+
+    def then(self, steps: str) -> Gap:
+        gap = self
+        for sign, operand in each_step(steps):
+            if sign == "*":
+                gap = gap._replace(times=gap.times * operand, plus=gap.plus * operand)
+            elif sign in "+-":
+                gap = gap._replace(plus=gap.plus + int(f"{sign}{operand}"))
+            else:
+                gap = Gap(gap.source, steps=f"{gap.all_steps}{sign}{operand}")
+        return gap
+
+    def at(self, value: int) -> int:
+        return calculated(value, self.steps) * self.times + self.plus
 
 
 INDEX, IP, RESTARTS = Gap("index"), Gap("ip"), Gap("restarts")
 
 
+def index_parts(per_job: int) -> tuple[Gap, Gap]:
+    """Of a replica's Job, and of its pod in that Job."""
+    return INDEX.then(f"/{per_job}"), INDEX.then(f"_mod{per_job}")
+
+
 def gaps_in(text: str) -> list[Gap]:
-    return [Gap(source, int(times), int(plus)) for source, times, plus in _GAP.findall(text)]
+    return [Gap(name, int(a), int(b), steps) for name, a, b, steps in _GAP.findall(text)]
 
 
 def with_gaps(text: str, filling: Callable[[Gap], str]) -> str:
@@ -33,7 +61,7 @@ def with_gaps(text: str, filling: Callable[[Gap], str]) -> str:
 
 
 def at_index(text: str, index: int) -> str:
-    return with_gaps(text, lambda g: str(index * g.times + g.plus if g.source == "index" else g))
+    return with_gaps(text, lambda g: str(g.at(index) if g.source == "index" else g))
 
 
 def for_kubelet(text: str, variable: Callable[[Gap], str], defined: Collection[str]) -> str:
@@ -49,16 +77,18 @@ def for_kubelet(text: str, variable: Callable[[Gap], str], defined: Collection[s
 
 
 def for_shell(text: str, variable: Callable[[Gap], str]) -> str:
-    """One word of a script."""
+    """One word of a script. `variable` may also give a sum of variables, in brackets."""
 
     def expression(gap: Gap) -> str:
-        name = variable(Gap(gap.source))
-        if gap == Gap(gap.source):
-            return f'"${name}"'
-        product = f" * {gap.times}" if gap.times != 1 else ""
-        addition = f" {'-' if gap.plus < 0 else '+'} {abs(gap.plus)}" if gap.plus else ""
-        return f"$(({name}{product}{addition}))"
+        term = variable(Gap(gap.source))
+        if gap == Gap(gap.source) and term.isidentifier():
+            return f'"${term}"'
+        is_sum = False
+        for sign, operand in each_step(gap.all_steps):
+            term = f"({term})" if is_sum and sign not in "+-" else term
+            term, is_sum = f"{term} {sign.replace('_mod', '%')} {operand}", sign in "+-"
+        return f"$(({term}))"
 
-    literals = [part and shlex.quote(part) for part in _GAP.split(text)[::4]]
+    literals = [part and shlex.quote(part) for part in _GAP.split(text)[::5]]
     pairs = zip(literals, [*map(expression, gaps_in(text)), ""], strict=True)
     return "".join(literal + gap for literal, gap in pairs) or "''"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
@@ -15,7 +14,7 @@ from gangly._formats.kubernetes.writing.groups import Group, as_it_is
 from gangly._formats.kubernetes.writing.kinds import batch
 from gangly._formats.kubernetes.writing.pod import pod_template, seconds
 from gangly._formats.kubernetes.writing.program import Controller
-from gangly._formats.kubernetes.writing.texts import INDEX, RESTARTS
+from gangly._formats.kubernetes.writing.texts import INDEX, RESTARTS, index_parts
 from gangly._gang.rules import Action, Event, Restart
 from gangly._model.job import Job, Role
 
@@ -82,12 +81,15 @@ def _jobs(draft: Draft, role: Role) -> int:
 
 
 def _controller(draft: Draft, group: Group, jobs: dict[str, int]) -> Controller:
-    fields = {INDEX: batch.POD_INDEX, RESTARTS: _LABEL.format("restart-attempt")}
-    env = batch.CONTROLLER.env
-    if jobs[group.name] == group.replicas > 1:
+    fields, env = dict(batch.CONTROLLER.fields), batch.CONTROLLER.env
+    per_job = group.replicas // jobs[group.name] if jobs[group.name] > 1 else 0
+    if per_job:
+        job, pod = index_parts(per_job) if per_job > 1 else (INDEX, None)
         before = sum(list(jobs.values())[: list(jobs).index(group.name)])
-        fields[INDEX._replace(plus=before)] = _LABEL.format("job-global-index")
-        fields[INDEX], env = _LABEL.format("job-index"), {"JOB_COMPLETION_INDEX": "0"}
+        fields = {pod: batch.POD_INDEX} if pod else {}
+        fields[job._replace(plus=before)] = _LABEL.format("job-global-index")
+        fields[job], env = _LABEL.format("job-index"), {"JOB_COMPLETION_INDEX": str(pod or 0)}
+    fields[RESTARTS] = _LABEL.format("restart-attempt")
     policies = objects(section_of(draft.job, "jobset").get("volumeClaimPolicies"))
     claims = (each for policy in policies for each in objects(policy.get("templates")))
     return Controller(
@@ -95,14 +97,13 @@ def _controller(draft: Draft, group: Group, jobs: dict[str, int]) -> Controller:
         labels=(*batch.CONTROLLER.labels, "jobset.sigs.k8s.io/"),
         env=env,
         mounts=[each.get("metadata", {}).get("name") for each in claims],
+        per_job=per_job if per_job > 1 else 0,
     )
 
 
 def _replicated(draft: Draft, facts: Facts, group: Group, jobs: dict[str, int]) -> Object:
     job, role, count = draft.job, group.role, jobs[group.name]
     own = section_of(role, "jobset")
-    if 1 < count < role.replicas:
-        _report_flattened(draft, role)
     spec = batch.job_spec(job, role, role.replicas // count if count else 1, max(count, 1))
     spec = {key: value for key, value in spec.items() if key not in _OF_THE_SET}
     if count == 1:
@@ -128,17 +129,6 @@ def _replicated(draft: Draft, facts: Facts, group: Group, jobs: dict[str, int]) 
             ),
         }
     )
-
-
-def _report_flattened(draft: Draft, role: Role) -> None:
-    """Several Jobs of several pods are read as one, so a `$(NAME)` of a Job's index became 0."""
-    for variable in objects(section_of(role, "container").get("env")):
-        reference = f"$({variable.get('name')})"
-        if re.search("jobset.*-index", repr(variable)) and reference in (
-            draft.job.origin.text or ""
-        ):
-            message = f"{reference} has the first Job's value in all; put it back by hand"
-            draft.lost("value-fixed", f"roles.{role.name}", message)
 
 
 def _failure_policy(job: Job, own: Object) -> Object:
