@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 
 def main() -> None:
@@ -10,6 +11,7 @@ def main() -> None:
     # Started with a standard stream closed, we would hand its number to a lock or a pipe.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
+        setattr(sys, ("stdin", "stdout", "stderr")[spare], os.fdopen(spare, "w" if spare else "r"))
     os.close(spare)
     from gangly._cli.main import gangly
 

@@ -47,7 +47,7 @@ def test_the_promised_json_keys(gangly):
     assert re.fullmatch(r"my-job-[a-z0-9]{7}", status["id"])
     assert promised.items() <= listed.items() <= status.items()
     assert {**replica, "host": "127.0.0.1"}.items() <= status["replicas"][0].items()
-    assert re.search(r"my-job-\w+ +My Job +local +failed +1 +3 ", gangly("ls").stdout)
+    assert re.search(r"my-job-\w+ +My Job +local +default +failed +1 +3 ", gangly("ls").stdout)
 
 
 def test_looking_at_an_empty_history_creates_nothing(gangly):
@@ -149,3 +149,14 @@ def test_a_run_on_another_machine_of_a_shared_home_is_not_declared_dead(gangly):
         assert alive(pid)
     finally:
         control.with_name("hidden").rename(control)
+
+
+def test_checkpoints_that_a_later_run_resumed_are_neither_shared_nor_deleted(gangly):
+    script = 'cd "$GANGLY_CHECKPOINT_DIR"; [ -e step ] && exec sleep 600; touch step'
+    gangly("run", "--", "sh", "-c", script)
+    first = gangly.status()["id"]
+    second = gangly("rerun", "-d", first, "--resume").stdout.strip()
+    assert second in gangly("rerun", first, "--resume", code=125).stderr
+    assert second in gangly("rm", first, "--outputs", code=1).stderr
+    gangly("rm", second, first, "--outputs")
+    assert "nothing to resume from" in gangly("rerun", second, "--resume").stderr

@@ -218,3 +218,44 @@ class TestAttachment:
         assert (client.wait(), gangly.status()["reason"]) == (1, "agent_lost")
         assert not any(map(alive, pids))
         assert not os.path.exists(began["scratch"])
+
+
+class TestOutputThatCannotBeShown:
+    def test_a_full_disk_does_not_change_the_verdict(self, gangly):
+        with open("/dev/full", "wb") as full:
+            client = gangly.start("run", "--", "sh", "-c", "echo hi; exit 3", stdout=full)
+            assert b"gangly logs" in client.communicate()[1]
+            assert client.returncode == 3
+            assert b"could not write" in gangly.start("ls", stdout=full).communicate()[1]
+
+    def test_nor_do_closed_streams(self, gangly):
+        gangly.prefix = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "-"]
+        gangly("run", "--", "sh", "-c", "echo hi; exit 3", code=3)
+
+
+def test_what_a_job_prints_as_ctrl_c_stops_it_is_shown(gangly):
+    script = "trap 'echo saved; exit' TERM; echo up; while :; do sleep 0.01; done"
+    client = gangly.start("run", "--", "sh", "-c", script)
+    assert b"up" in client.stdout.readline()
+    client.send_signal(signal.SIGINT)
+    assert b"saved" in client.communicate()[0]
+    assert client.returncode == 130
+
+
+def test_a_failure_that_the_rules_bear_is_still_named(gangly):
+    rules = ("--set", "fail_fast=false", "--set", "min_available=1")
+    script = "[ $GANGLY_INDEX = 0 ] && exit 3; until [ -e go ]; do sleep 0.01; done"
+    client = gangly.start("run", "-n", 2, *rules, "--", "sh", "-c", script)
+    assert any(b"worker-0 failed with exit code 3; its rules" in line for line in client.stderr)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        (["train.py"], 2, "gangly run -- python train.py"),
+        (["--", "true && true"], 127, "sh -c"),
+        (["-n", 2, "--framework", "pytorch", "--", "torchrun", "--standalone"], 125, "for ever"),
+    ],
+)
+def test_a_common_slip_gets_its_remedy(gangly, arguments, code, words):
+    assert words in gangly("run", *arguments, code=code).stderr

@@ -161,11 +161,12 @@ class TestStopping:
         agent.cancel()
         assert agent.events("stopped")[0]["exit_code"] == 128 + signal.SIGTERM
 
-    def test_sigterm_to_the_agent_cancels(self, agent):
+    def test_sigterm_to_the_agent_stops_the_gang_and_is_not_taken_for_a_cancel(self, agent):
         agent.start(role(command=FOREVER))
         until(lambda: agent.events("running"))
         os.kill(agent.events("began")[0]["pid"], signal.SIGTERM)
-        assert agent.ending()["reason"] == "cancelled"
+        assert "shutdown" in agent.ending()["summary"]
+        assert agent.events("stopped")
 
     def test_the_time_limit_holds_under_a_flood_of_output(self, agent):
         ending = agent.run(role(replicas=2, command=("yes",)), rules=GangRules(time_limit=0.1))

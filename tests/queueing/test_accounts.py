@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,15 @@ import pytest
 from tests.support.accounts import as_account
 from tests.support.command import Gangly
 from tests.support.waiting import alive, until
-from tests.support.workstation import HELD, Workstation, agent_of, kill, runners, waiting
+from tests.support.workstation import (
+    HELD,
+    Workstation,
+    agent_of,
+    kill,
+    own_processes,
+    runners,
+    waiting,
+)
 
 pytestmark = pytest.mark.lab
 
@@ -122,10 +131,13 @@ def test_the_victims_own_agent_gives_way_with_no_other_process_of_its_user(users
     assert [attempt for attempt, *_ in machine.started(borrower, 2)] == [1, 2]
 
 
-def test_a_killed_agents_gpus_are_free_when_its_processes_are_gone_and_not_before(users, machine):
+def test_with_agent_and_guard_killed_gpus_are_free_only_when_the_job_is_gone(
+    users, machine
+):
     first, second = users
-    holder = machine.submit(first, "--gpus", 4)
+    holder = first.detached("--gpus", 4, "--", "setsid", "--wait", "sh", "-c", HELD)
     [(_, _, pid, _)] = machine.started(holder)
+    kill(*own_processes(first, "gangly-guard"))
     kill(agent_of(first, holder))
     run = machine.submit(second, "--gpus", 1)
     assert "daemon has 4" in waiting(second, run)["summary"]
@@ -135,9 +147,21 @@ def test_a_killed_agents_gpus_are_free_when_its_processes_are_gone_and_not_befor
     assert first.status(holder)["reason"] == "agent_lost"
 
 
+def test_a_killed_agents_workers_are_ended_before_another_user_gets_their_gpus(users, machine):
+    first, second = users
+    launcher = f"import subprocess; subprocess.run(['sh', '-c', {HELD!r}], start_new_session=True)"
+    holder = first.detached("--gpus", 4, "--", "python", "-c", launcher)
+    [(_, _, worker, _)] = machine.started(holder)
+    gone = f"[ ! -e /proc/{worker} ] || grep -q zombie /proc/{worker}/status"
+    run = machine.submit(second, "--gpus", 4, script=gone)
+    waiting(second, run)
+    kill(agent_of(first, holder))
+    second("wait", run)
+
+
 def test_an_absent_users_waiting_run_holds_up_nobody(users, machine):
     first, second = users
-    holder, absent = (machine.submit(first, "--gpus", 4) for _ in "ab")
+    holder, absent = (machine.submit(user, "--gpus", 4) for user in (second, first))
     waiting(first, absent)
     kill(*runners(first))
     machine.finish(holder)
@@ -160,7 +184,7 @@ class TestForgery:
 
     def test_a_place_in_line_that_is_never_taken_up_is_passed_over(self, users, machine, root):
         first, second = users
-        book = forge(second, root, [FORGED])
+        book = forge(second, root, [{**FORGED, "submitted": time.time() - 60}])
         script = f"mkfifo -m 622 {book}/runner; exec 3<>{book}/runner; echo; exec cat"
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen([*second.prefix, "sh", "-c", script], **pipes) as forger:
@@ -168,6 +192,7 @@ class TestForgery:
             run = machine.submit(first, "--gpus", 1)
             assert waiting(first, run)
             assert machine.started(run)
+            assert "waits" not in first("run", "--gpus", 1, "--", "true").stderr
 
     def test_asking_an_agent_to_leave_is_not_enough(self, users, machine, root):
         first, second = users

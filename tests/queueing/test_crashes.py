@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 import random
@@ -15,7 +16,7 @@ from gangly._gang import process_table
 from tests.support import missing
 from tests.support.command import EXECUTABLE
 from tests.support.waiting import alive, until
-from tests.support.workstation import HELD, agent_of, kill, runners, waiting
+from tests.support.workstation import HELD, agent_of, kill, own_processes, runners, waiting
 
 # The kernel's lock on a file for each GPU is the referee: it goes only with the last process.
 BRIEF = """
@@ -64,19 +65,29 @@ def test_running_jobs_survive_the_runner_and_any_command_revives_it(gangly, mach
     first, second, third = (machine.submit(gangly, "--gpus", 4) for _ in "abc")
     machine.finish(first)
     [(_, _, pid, _)] = machine.started(second)
+    until(lambda: not alive(agent_of(gangly, first)))
     kill(*runners(gangly))
     assert alive(pid)
-    machine.finish(second)
-    until(lambda: not alive(agent_of(gangly, second)))
-    assert gangly.events(second)[-1]["reason"] == "completed"
-    assert not machine.starts(third)
     gangly("logs", ended)
+    kill(*runners(gangly))
+    machine.finish(second)  # and so does an agent as it leaves
     assert machine.started(third)
+    assert gangly.status(second)["state"] == "succeeded"
 
 
-def test_the_runner_clears_up_after_a_killed_agent(gangly, machine):
-    holder, run = (machine.submit(gangly, "--gpus", 4) for _ in "ab")
+def test_a_killed_agent_takes_its_processes_along_with_no_command_run(gangly, machine):
+    run = machine.submit(gangly, script=f"sleep 600 & echo $! >child; {HELD}")
+    [(_, _, pid, _)] = machine.started(run)
+    until(lambda: any(event["type"] == "spawned" for event in gangly.events(run)))
+    kill(agent_of(gangly, run))
+    until(lambda: not alive(pid) and not alive((gangly.folder / "child").read_text()))
+
+
+def test_the_runner_clears_up_if_the_guard_is_killed_too(gangly, machine):
+    holder = gangly.detached("--gpus", 4, "--", "setsid", "--wait", "sh", "-c", HELD)
+    run = machine.submit(gangly, "--gpus", 4)
     [(_, _, pid, _)] = machine.started(holder)
+    kill(*own_processes(gangly, "gangly-guard"))
     kill(agent_of(gangly, holder))
     machine.started(run)
     assert not alive(pid)
@@ -87,7 +98,8 @@ def test_after_a_reboot_waiting_runs_start_and_a_reused_pid_is_left_alone(gangly
     holder, run, damaged = (machine.submit(gangly, "--gpus", 4) for _ in "abc")
     [(_, _, pid, _)] = machine.started(holder)
     waiting(gangly, damaged)
-    for process in (*runners(gangly), agent_of(gangly, holder), pid):
+    guards = own_processes(gangly, "gangly-guard")
+    for process in (*runners(gangly), *guards, agent_of(gangly, holder), pid):
         kill(process)
     next(gangly.home.glob(f"queue/*/waiting/{damaged}")).write_text("")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
@@ -102,6 +114,17 @@ def test_after_a_reboot_waiting_runs_start_and_a_reused_pid_is_left_alone(gangly
     assert "damaged" in gangly.status(damaged)["summary"]
 
 
+def test_a_start_that_the_ticket_forgot_is_not_made_twice(gangly, machine):
+    run = machine.submit(gangly, "--gpus", 1)
+    [(_, _, pid, _)] = machine.started(run)
+    for process in (*own_processes(gangly, "gangly-guard"), agent_of(gangly, run), pid):
+        kill(process)
+    [ticket] = gangly.home.glob("queue/*/placed/*")
+    ticket.rename(ticket.parents[1] / "waiting" / run)
+    gangly("wait", run, code=1)
+    assert len(machine.starts(run)) == 1
+
+
 def test_a_client_killed_at_each_step_of_a_submission(gangly, machine):
     arguments = ["run", "-d", "--gpus", "1", "--", "sh", "-c", BRIEF]
     gangly(*arguments)
@@ -114,42 +137,33 @@ def test_a_client_killed_at_each_step_of_a_submission(gangly, machine):
     assert 8 < step < 99
     assert {run["state"] for run in runs} == {"succeeded", "failed"}
     for run in (run for run in runs if run["state"] == "failed"):
-        assert "did not start" in run["summary"]
+        assert "cut short" in run["summary"]
         assert not machine.starts(run["id"])
 
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_clients_runners_and_agents_killed_at_random(gangly, machine, seed):
     machine.rule(gangly, "queues: {scavenger: {reclaimable: true}}")
-    chance, accepted, kills = random.Random(seed), set(), Counter()
-    for _ in range(8):
+    chance, accepted, killed = random.Random(seed), set(), {}
+    kinds = itertools.cycle(["gangly-agent", "gangly-runner", "gangly\n", "gangly-guard"])
+    while len(killed) < 12 or len(set(killed.values())) < 4:
         clients = []
         for queue in chance.choices(["default", "scavenger"], k=3):
             options = ("-n", chance.randint(1, 4), "--gpus", 1, "--queue", queue)
             clients.append(gangly.start("run", "-d", *options, "--", "sh", "-c", BRIEF))
-        for client in clients:
+        for client, kind in zip(clients, kinds, strict=False):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 client.wait(chance.random() * 0.4)
-            if victims := _ours(gangly):
-                pid, name = chance.choice(victims)
-                kill(pid)
-                kills[name] += 1
+            if victims := own_processes(gangly, kind):
+                kill(pid := chance.choice(victims))
+                killed[pid] = kind
         accepted.update(client.communicate()[0].decode().strip() for client in clients)
     runs = settled(gangly, machine)
     assert accepted - {""} <= {run["id"] for run in runs}
-    assert kills.total() >= 8
+    for run in (run for run in runs if run["state"] != "succeeded"):
+        started = machine.starts(run["id"]) or run["id"] in accepted
+        assert agent_of(gangly, run["id"]) in killed if started else run["reason"] == "agent_lost"
     gangly("run", "--gpus", 4, "--", "true")
-
-
-def _ours(gangly):
-    """gangly's own processes that this test started, and not the jobs'."""
-    found = []
-    for process in process_table.entries():
-        variables = process_table.variables(process.pid)
-        if variables.get("GANGLY_HOME") == str(gangly.home) and "GANGLY_RUN_ID" not in variables:
-            with contextlib.suppress(OSError), open(f"/proc/{process.pid}/comm") as file:
-                found.append((process.pid, file.read().strip()))
-    return [(pid, name) for pid, name in found if name.startswith("gangly")]
 
 
 def test_a_lock_that_is_never_released_is_named_and_loses_no_run(gangly, machine):
@@ -169,7 +183,10 @@ def test_a_full_disk(gangly, machine):
     if subprocess.run(mount, capture_output=True).returncode:
         missing("needs root, to mount a small disk")
     try:
-        holder, run, unwanted = (machine.submit(gangly, "--gpus", 4) for _ in "abc")
+        holder = machine.submit(gangly, "-n", 32, "--cpu", "10m")  # whose last events need room
+        machine.started(holder, 32)
+        machine.rule(gangly, "capacity: {cpu: 1}")
+        run, unwanted = (machine.submit(gangly, "--cpu", 1) for _ in "ab")
         waiting(gangly, unwanted)
         with contextlib.suppress(OSError), open(gangly.home / "ballast", "wb", 0) as ballast:
             while True:
@@ -187,7 +204,14 @@ def test_a_full_disk(gangly, machine):
         machine.finish(run)
         gangly("wait", run)
         assert [row["state"] for row in gangly.json("ls")] == ["cancelled", *["succeeded"] * 2]
-        assert [len(machine.starts(each)) for each in (holder, run, unwanted)] == [1, 1, 0]
+        assert [len(machine.starts(each)) for each in (holder, run, unwanted)] == [32, 1, 0]
     finally:
         gangly.tidy_up()
         subprocess.run(["umount", "--lazy", gangly.home], check=True)
+
+
+def test_a_run_waits_for_as_long_as_its_agent_has_no_temporary_folder(gangly, machine):
+    gangly.env["TMPDIR"] = "/proc"
+    run = machine.submit(gangly)
+    assert waiting(gangly, run)["reason"] == "agent-failed"
+    assert "temporary folder" in (gangly.home / "runs" / run / "agent.log").read_text()

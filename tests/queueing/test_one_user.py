@@ -189,6 +189,7 @@ class TestGpus:
         machine.finish(holder)
         until(lambda: "mismatch" in gangly.status(run)["summary"])
         gangly("run", "--", "true")
+        assert run in gangly("queues", "default").stdout
         machine.smi.mend()
         assert machine.started(run)
 
@@ -206,3 +207,28 @@ def test_many_runs_from_python_take_turns(tmp_path):
     assert [(queue.name, queue.held.cpu, queue.runs) for queue in client.queues()] == [
         ("default", 0, ())
     ]
+
+
+def test_what_a_job_submits_outlives_that_job(gangly, machine):
+    gangly.write("held.sh", HELD)
+    submit = "unset CUDA_VISIBLE_DEVICES; gangly run -d"
+    script = f"{submit} --name beside -- sh held.sh; {submit} --name next --gpus 4 -- sh held.sh"
+    gangly("run", "--gpus", 4, "--", "sh", "-c", script)
+    runs = {path.name.partition("-")[0]: path.name for path in gangly.home.glob("runs/*")}
+    for name in ("beside", "next"):
+        machine.started(runs[name])
+        assert gangly.status(name)["state"] == "running"
+
+
+def test_a_run_has_its_submitters_cores_and_niceness_and_not_the_runners(gangly, machine):
+    holder = machine.submit(gangly, "--gpus", 4)
+    gangly.prefix = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    machine.submit(gangly, "--gpus", 1, script="true")
+    gangly.prefix = ["nice", "-n", "3"]
+    cores = len(os.sched_getaffinity(0))
+    run = machine.submit(
+        gangly, "--gpus", 1, "--cpu", cores, script="echo $(OMP_NUM_THREADS= nproc) $(nice)"
+    )
+    machine.finish(holder)
+    gangly("wait", run)
+    assert gangly.lines(run) == [f"[worker-0] {cores} {min(os.nice(0) + 3, 19)}"]

@@ -1,6 +1,6 @@
 """A machine with made-up GPUs, and jobs on it that go on until the test lets them end."""
 
-import os
+import contextlib
 import signal
 import textwrap
 
@@ -62,18 +62,18 @@ def waiting(gangly, run):
     return status
 
 
-def runners(gangly):
+def own_processes(gangly, name):
+    """The pids of gangly's own, for this history, whose name begins so."""
     found = []
     for process in process_table.entries():
-        try:
-            with open(f"/proc/{process.pid}/cmdline", "rb") as file:
-                words = file.read().split(b"\0")
-            with open(f"/proc/{process.pid}/comm") as file:
-                if os.fsencode(gangly.home) in words and file.read() == "gangly-runner\n":
-                    found.append(process.pid)
-        except OSError:
-            continue
+        if process_table.variables(process.pid).get("GANGLY_HOME") == str(gangly.home):
+            with contextlib.suppress(OSError), open(f"/proc/{process.pid}/comm") as file:
+                found += [process.pid] * file.read().startswith(name)
     return found
+
+
+def runners(gangly):
+    return own_processes(gangly, "gangly-runner")
 
 
 def agent_of(gangly, run):

@@ -59,6 +59,9 @@ class _Commands(click.Group):
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             os._exit(128 + signal.SIGPIPE)  # quietly, as `cat` would under `head`
+        except OSError as error:  # the client has turned its own into a GanglyError
+            say(f"could not write the output: {error.strerror or error}")
+            os._exit(REFUSED if ctx.invoked_subcommand in _GIVE_A_VERDICT else 1)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

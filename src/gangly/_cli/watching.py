@@ -6,12 +6,14 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from gangly._cli.console import say, show, show_json, wants_colour
+from gangly._cli.console import REFUSED, say, show, show_json, wants_colour
 from gangly._cli.labels import Labeller
+from gangly._model.errors import GanglyError
 from gangly._model.quantities import format_duration
 from gangly._model.run import Output, Run, State, label_of
 
@@ -23,7 +25,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE, _NO_REASON_COMING = 0.005, 0.5, 1.0  # seconds
 _COLOURS = {State.SUCCEEDED: "green", State.FAILED: "red", State.CANCELLED: "yellow"}
 
 
-class _TerminatedError(Exception):
+class _DetachedError(Exception):
     pass
 
 
@@ -67,11 +69,19 @@ def launch(client: Client, submissions: Iterator[Run], *, detach: bool, as_json:
 
 
 def _attach(client: Client, runs: Sequence[Run], *, quiet: bool) -> int:
-    def terminated(*_: object) -> None:
-        raise _TerminatedError
-
-    signal.signal(signal.SIGTERM, terminated)
     codes: dict[str, int] = {}
+
+    def interrupted(number: int, _: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if number == signal.SIGINT and _wants_to_detach():
+            raise _DetachedError
+        # On a thread, so that what the job prints as it stops is still shown.
+        left = [run for run in runs if run.id not in codes]
+        threading.Thread(target=_cancel, args=(client, left), daemon=True).start()
+
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, interrupted)
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
         for run in runs:
@@ -79,16 +89,21 @@ def _attach(client: Client, runs: Sequence[Run], *, quiet: bool) -> int:
             if not quiet:
                 _follow(client, run)
             codes[run.id] = report(client.wait(run))
-    except (KeyboardInterrupt, _TerminatedError) as interruption:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        left = [run for run in runs if run.id not in codes]
-        if isinstance(interruption, KeyboardInterrupt) and _wants_to_detach():
-            for run in left:
-                say(f"{run.id} goes on. See it with: gangly logs -f {run.id}")
-            return 0
-        say("cancelling")
-        codes.update((run.id, report(client.cancel(run))) for run in left)
+    except _DetachedError:
+        for run in (run for run in runs if run.id not in codes):
+            say(f"{run.id} goes on. See it with: gangly logs -f {run.id}")
+        return 0
     return next(filter(None, codes.values()), 0)
+
+
+def _cancel(client: Client, runs: Sequence[Run]) -> None:
+    say("cancelling")
+    try:
+        for run in reversed(runs):  # or one that waits would start as the one before it ends
+            client.cancel(run)
+    except GanglyError as error:
+        say(str(error))
+        os._exit(REFUSED)
 
 
 def report(run: Run) -> int:
@@ -126,7 +141,9 @@ def _await_start(client: Client, run: Run) -> None:
 def _follow(client: Client, run: Run) -> None:
     try:
         stream(client.output(run, follow=True))
-    except BrokenPipeError:  # as under `| head`; the verdict is still wanted
+    except OSError as error:  # under `| head`, or on a full disk; the verdict is still wanted
+        if not isinstance(error, BrokenPipeError):
+            say(f"cannot show more output ({error.strerror}); `gangly logs {run.id}` has it")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -135,7 +152,7 @@ def _wants_to_detach() -> bool:
         return False
     with contextlib.suppress(KeyboardInterrupt):  # a second Ctrl-C means cancel
         while True:
-            print("\ngangly: cancel or detach? [c/d] ", end="", file=sys.stderr, flush=True)
+            os.write(2, b"\ngangly: cancel or detach? [c/d] ")  # we may have interrupted a print
             answer = sys.stdin.readline()
             if not answer or answer.strip().lower()[:1] in ("c", "d"):
                 return not answer.strip().lower().startswith("c")

@@ -86,15 +86,19 @@ class Client:
         return submit(job if isinstance(job, Plan) else self.plan(job), self._site, self._history)
 
     def rerun(self, run: Run | str, *, resume: bool = False) -> Run:
-        """The same job and frozen code under a new id; with `resume`, the same checkpoints too."""
+        """The same job and frozen code under a new id, in this process's environment.
+
+        With `resume` it has the same checkpoints too.
+        """
         from gangly._client.submitting import make_plan, replay
 
         earlier = self.status(run)
-        if resume and not earlier.ended:
-            raise GanglyError(
-                f"{earlier.id} is still {earlier.state}, and two runs would overwrite each "
-                "other's checkpoints. Wait for it or cancel it first."
-            )
+        for other in [earlier, *self._sharing_checkpoints(earlier)] if resume else ():
+            if not other.ended:
+                raise GanglyError(
+                    f"{other.id} is still {other.state}, and two runs would overwrite each "
+                    "other's checkpoints. Wait for it or cancel it first."
+                )
         job, request = replay(self._history.submission(earlier.id), self._site)
         if resume:
             request = request._replace(checkpoint_dir=earlier.checkpoint_dir)
@@ -159,7 +163,14 @@ class Client:
         Its logs stay, and so does every file that it wrote. `outputs` deletes those that are in
         the run's own folder; a `checkpoint_dir` or bucket that the job named is never touched.
         """
-        entry = self._find(self.cancel(run))
+        found = self.status(run)
+        is_own = outputs and found.folder and (found.checkpoint_dir or "").startswith(found.folder)
+        for other in self._sharing_checkpoints(found) if is_own else ():
+            raise GanglyError(
+                f"{other.id} resumed {found.id}, and its checkpoints are in that run's folder. "
+                f"Remove {other.id} first, or leave the outputs."
+            )
+        entry = self._find(self.cancel(found))
         archive = self._history.submission(entry.run.id).request["archive"]
         with _os_errors(f"remove {entry.run.id}"):
             self._target(entry).remove(entry.handle, archive, outputs=outputs)
@@ -254,6 +265,9 @@ class Client:
     def _find(self, run: Run | str) -> Entry:
         self._local().tend()
         return self._history.find(run.id if isinstance(run, Run) else run)
+
+    def _sharing_checkpoints(self, run: Run) -> list[Run]:
+        return [self._indexed(entry).run for entry in self._history.sharing_checkpoints(run)]
 
     def _local(self) -> Target:
         return open_target(LOCAL, self._site)

@@ -23,6 +23,8 @@ _NAMED = 8  # of the files left out of a snapshot
 
 
 def with_settings(job: Job, settings: Settings, target: str) -> Job:
+    if not isinstance(job, Job):
+        raise GanglyError(f"expected a job and got a {type(job).__name__}; `Client.load` makes one")
     origin = job.origin._replace(findings=(*settings.findings, *job.origin.findings))
     job = job._replace(origin=origin)
     if not (defaults := settings.of(target).defaults):

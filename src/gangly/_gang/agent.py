@@ -9,9 +9,10 @@ from __future__ import annotations
 import contextlib
 import os
 import resource
+import select
 import selectors
 import time
-from typing import Any
+from typing import Any, Dict, Tuple
 
 from . import process_table
 from .coordinator import Coordinator
@@ -22,35 +23,40 @@ from .journal.events import EventWriter
 from .journal.output import OutputWriter
 from .keeper import Keeper
 from .lease import Lease
-from .lifecycle.state import News, Progress, Reason, Tick
+from .lifecycle.state import CANCELLED_EXIT, News, Progress, Reason, Tick
 from .plan import GangPlan
-from .run_folder import OUTPUTS, REPLICAS, make_scratch, remove_scratch
+from .run_folder import CANCEL, OUTPUTS, REPLICAS, leave_verdict, make_scratch, remove_scratch
 from .supervisor import Supervisor
 
-_FULL_DISK_PATIENCE = 3600  # seconds for which a verdict waits for room
+_Event = Tuple[str, Dict[str, Any]]  # its type and fields
 
 
 def run(plan: GangPlan, folder: str, control: int, lease: Lease) -> None:
     """Runs the gang until it ends or yields. It takes over the process's signals and children."""
-    process_table.rename("gangly-agent")
     events, earlier = journal.resume(folder)
     try:
         last = _run(plan, folder, control, lease, events, _progress(earlier))
     finally:
         lease.release()
-    has_ended = last is not None and last[0] == "ended"
-    if has_ended:
-        lease.end()
     if last:
-        events.write(last[0], **last[1])
-        for _ in range(_FULL_DISK_PATIENCE):
-            if events.retry():
-                break
-            time.sleep(1)
+        _conclude(last, folder, control, lease, events)
     events.close()
-    if not has_ended:
-        os.close(control)
-        lease.renew()
+    os.close(control)
+    lease.depart()
+
+
+def _conclude(last: _Event, folder: str, control: int, lease: Lease, events: EventWriter) -> None:
+    kind, fields = last
+    if kind == "ended":
+        lease.end()
+    events.write(kind, **fields)
+    while not events.retry():  # the disk is full
+        if kind == "ended":
+            leave_verdict(folder, fields["reason"], fields["exit_code"])
+            return
+        if select.select([control], [], [], 1)[0] and CANCEL in os.read(control, 65536):
+            leave_verdict(folder, Reason.CANCELLED, CANCELLED_EXIT)
+            return
 
 
 def _run(
@@ -60,20 +66,17 @@ def _run(
     lease: Lease,
     events: EventWriter,
     progress: Progress | None,
-) -> tuple[str, dict[str, Any]] | None:
-    """Returns the type and fields of its last event, or None if it could not begin."""
+) -> _Event | None:
+    """Returns its last event, or None if it could not begin."""
     output, selector = OutputWriter(folder), selectors.DefaultSelector()
     inbox = Inbox(selector, control, lease)
     ground = ground_for(plan, events, output, process_table.adopt_orphans())
     supervisor = Supervisor(plan, events, output, selector, ground, lease.pipe)
-    scratch = None
+    scratch = _begin(events)
+    if scratch is None:
+        return None
     try:
         _allow_descriptors(plan)
-        scratch = make_scratch()
-        events.write("began", pid=os.getpid(), host=os.uname().nodename, scratch=scratch)
-        if not events.commit():  # a start that left no trace could be made twice
-            remove_scratch(scratch)
-            return None
         plan = ground.prepare(scratch, inbox.pause)
         roots = os.path.join(folder, REPLICAS)
         coordinator = Coordinator(plan, roots, scratch, supervisor, events, output, progress)
@@ -98,6 +101,21 @@ def _run(
         events.write("warning", text=text)
     remove_scratch(scratch)
     return last
+
+
+def _begin(events: EventWriter) -> str | None:
+    """Returns its temporary folder, unless a disk is full."""
+    try:
+        scratch = make_scratch()
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.write(2, f"cannot make a temporary folder: {error}\n".encode(errors="replace"))
+        return None
+    events.write("began", pid=os.getpid(), host=os.uname().nodename, scratch=scratch)
+    if events.commit():  # a start that left no trace could be made twice
+        return scratch
+    remove_scratch(scratch)
+    return None
 
 
 def _progress(events: list[journal.Record]) -> Progress | None:

@@ -116,5 +116,6 @@ def _explain(spawn: Spawn, error: OSError) -> tuple[int, str]:
     if error.filename == spawn.workdir:
         return CANNOT_RUN, f"cannot enter the working folder {spawn.workdir}: {error.strerror}"
     if isinstance(error, FileNotFoundError):
-        return NOT_FOUND, f"{spawn.argv[0]}: command not found"
+        hint = "; for a shell's syntax, run it with `sh -c`" if " " in spawn.argv[0] else ""
+        return NOT_FOUND, f"{spawn.argv[0]}: command not found{hint}"
     return CANNOT_RUN, f"cannot run {spawn.argv[0]}: {error.strerror}"

@@ -13,6 +13,7 @@ from .layout import Layout, Seat, inheritance, seats_on_one_host
 from .lifecycle import machine
 from .lifecycle.state import (
     Cause,
+    Exited,
     Gang,
     News,
     NextAttempt,
@@ -68,6 +69,8 @@ class Coordinator:
         self.state, orders = machine.step(self._gang, self.state, news, time.monotonic())
         if isinstance(news, Reclaimed) and not (before.verdict or before.yielding):
             self._remark(narration.eviction(news, self.state))
+        elif isinstance(news, Exited) and narration.passes_unnoticed(news, before, self.state):
+            self._remark(narration.borne(self._gang, self.state, news, self._out_of_memory))
         self._obey(orders)
 
     def deadline(self) -> float | None:

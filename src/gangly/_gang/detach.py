@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-import sys
 from typing import NoReturn
 
+from . import process_table
 from .lease import Lease
 from .plan import GangPlan
 from .run_folder import AGENT_LOG
@@ -15,8 +15,6 @@ from .run_folder import AGENT_LOG
 
 def fork(plan: GangPlan, folder: str, control: int, lease: Lease) -> None:
     """For a caller with one thread and little in memory."""
-    sys.stdout.flush()
-    sys.stderr.flush()
     child = os.fork()
     if not child:
         _become_agent(plan, folder, control, lease)
@@ -29,12 +27,13 @@ def fork(plan: GangPlan, folder: str, control: int, lease: Lease) -> None:
 def _become_agent(plan: GangPlan, folder: str, control: int, lease: Lease) -> NoReturn:
     try:
         os.setsid()
-        if os.fork():
-            os._exit(0)
+        process_table.rename(process_table.AGENT)
         gc.freeze()  # collecting the caller's files would close descriptors that are ours by then
         _keep_only([control, *lease.descriptors()], os.path.join(folder, AGENT_LOG))
-        lease.take_up()
         os.chdir("/")
+        lease.take_up()
+        if os.fork():
+            os._exit(0)
         from . import agent
 
         agent.run(plan, folder, control, lease)

@@ -123,6 +123,7 @@ class Host:
     def sweep(self, now: float, has_children: bool) -> dict[int, list[int]]:
         done = self._stopper.sweep(now)
         # A process can slip through one reading of the table, but not past the kernel's count.
+        has_children &= not self._stopper.fosters
         if has_children and len(done) == self._stopper.enrolled and not any(done.values()):
             return {}
         return done

@@ -51,7 +51,7 @@ class Inbox:
                     key.data()
             if not left or any(key.data is None for key in ready):
                 signalled = any(number in _ENDING_SIGNALS for number in _take(self._signals))
-                return _understood(CANCEL * signalled + _take(self._control))
+                return [Cancel(by_signal=True)] if signalled else _understood(_take(self._control))
 
 
 def _ring(lease: Lease, pipe: int) -> None:

@@ -4,12 +4,27 @@ from __future__ import annotations
 
 import os
 import threading
+import time
+from collections import Counter
 from itertools import takewhile
-from typing import Callable, Iterator
+from typing import Callable, Iterator, NamedTuple
 
 from . import mirror
 from .layout import Layout, Seat, lookup_for
 from .placeholders import fill
+
+_CLOCK_SLACK = 2  # seconds; a file system's clock may be coarse, or another machine's
+_MOST_NAMED = 5
+
+
+class _Output(NamedTuple):
+    path: str
+    base: str  # its name counts from here
+    folder: str  # where it is kept
+
+    @property
+    def destination(self) -> str:
+        return os.path.normpath(os.path.join(self.folder, os.path.relpath(self.path, self.base)))
 
 
 class Keeper:
@@ -17,6 +32,7 @@ class Keeper:
         self._outside = outside
         self._layout = layout
         self._outputs = outputs
+        self._began_at = time.time() - _CLOCK_SLACK if layout.attempt == 1 else 0
         self._done = threading.Event()
         self._thread: threading.Thread | None = None
         if layout.plan.sync:  # on a thread, so that a slow disk never holds up the gang
@@ -30,10 +46,15 @@ class Keeper:
         if self._thread:
             self._thread.join()
         problems = self._copy(self._synced())
+        outputs: dict[str, _Output] = {}
         for pattern in self._layout.plan.outputs:
-            found = {pair for seat in self._layout.seats for pair in self._matches(pattern, seat)}
-            problems += self._copy(found) if found else [f"the job wrote no output {pattern}"]
-        return problems
+            found = [one for seat in self._layout.seats for one in self._matches(pattern, seat)]
+            outputs.update((one.path, one) for one in found)
+            if not found:
+                problems.append(f"the job wrote no output {pattern}")
+        stale = [path for path in outputs if _changed_at(path) < self._began_at]
+        problems += (f"the output {path} is older than the run" for path in stale[:_MOST_NAMED])
+        return problems + self._copy(_told_apart(list(outputs.values())))
 
     def _keep_syncing(self, every: float) -> None:
         while not self._done.wait(every):
@@ -52,7 +73,7 @@ class Keeper:
                 pairs.add((source, _apart(fill(sync.to, lookup), source, seat)))
         return pairs
 
-    def _matches(self, pattern: str, seat: Seat) -> Iterator[tuple[str, str]]:
+    def _matches(self, pattern: str, seat: Seat) -> Iterator[_Output]:
         import glob
 
         lookup = lookup_for(self._layout, seat)
@@ -73,8 +94,8 @@ class Keeper:
         while not all(_is_inside(path, anchor) for path in paths):
             anchor = os.path.dirname(anchor)
         for path in paths:
-            name = os.path.relpath(path, workdir if _is_inside(path, workdir) else anchor)
-            yield path, os.path.normpath(os.path.join(_apart(self._outputs, path, seat), name))
+            base = workdir if _is_inside(path, workdir) else anchor
+            yield _Output(os.path.normpath(path), base, _apart(self._outputs, path, seat))
 
     def _copy(self, pairs: set[tuple[str, str]]) -> list[str]:
         problems = []
@@ -89,6 +110,28 @@ class Keeper:
             except OSError as error:
                 problems.append(f"could not keep all of {source}: {error}")
         return problems
+
+
+def _told_apart(outputs: list[_Output]) -> set[tuple[str, str]]:
+    """Those that would have one name keep as many of their folders as it takes."""
+    while True:
+        counts = Counter(one.destination for one in outputs)
+        wider = [
+            one._replace(base=os.path.dirname(os.path.normpath(one.base)))
+            if counts[one.destination] > 1
+            else one
+            for one in outputs
+        ]
+        if wider == outputs:
+            return {(one.path, one.destination) for one in outputs}
+        outputs = wider
+
+
+def _changed_at(path: str) -> float:
+    try:
+        return os.stat(path).st_ctime if os.path.isfile(path) else float("inf")
+    except OSError:
+        return float("inf")
 
 
 def _moved(pattern: str, inside: str, outside: str) -> str:

@@ -15,7 +15,7 @@ class Lease:
         return []
 
     def take_up(self) -> None:
-        """Called in the agent before anything else."""
+        """Called just before the agent's last fork: what it starts is no child of the agent."""
 
     def questioned(self) -> None:
         """Somebody wrote to `pipe`. Anybody can, so that is a cause to look and no more."""
@@ -26,5 +26,5 @@ class Lease:
     def end(self) -> None:
         """The run has its verdict."""
 
-    def renew(self) -> None:
-        """The gang has yielded, and is to wait for new places. It has no agent any more."""
+    def depart(self) -> None:
+        """The agent's last act, once it counts as gone. With no verdict, the run waits."""

@@ -6,7 +6,17 @@ import signal
 from typing import Container, Tuple
 
 from .lifecycle.machine import CRASH_LOOP
-from .lifecycle.state import Cause, Gang, Phase, Reason, Reclaimed, Restarting, State, Verdict
+from .lifecycle.state import (
+    Cause,
+    Exited,
+    Gang,
+    Phase,
+    Reason,
+    Reclaimed,
+    Restarting,
+    State,
+    Verdict,
+)
 from .rules import Action, Event
 
 Incarnations = Container[Tuple[int, int]]  # each with its rank first
@@ -58,6 +68,21 @@ def restart(gang: Gang, state: State, order: Restarting, out_of_memory: Incarnat
     return f"{happened}; restarting {_RESTARTED[order.action]}{budget}"
 
 
+def passes_unnoticed(news: Exited, before: State, after: State) -> bool:
+    """Whether a replica has just failed, and that neither ends the run nor restarts anything."""
+    was, now = (state.replicas[news.rank].phase is Phase.FAILED for state in (before, after))
+    return now and not was and not after.verdict
+
+
+def borne(gang: Gang, state: State, news: Exited, out_of_memory: Incarnations = ()) -> str:
+    cause = Cause(Event.REPLICA_FAILED, *news)
+    is_put_off = any(timer.cause.rank == news.rank for timer in state.timers)
+    sequel = (
+        "a policy acts on that after its delay" if is_put_off else "its rules let the rest go on"
+    )
+    return f"{_happened(gang, cause, out_of_memory)}; {sequel}"
+
+
 def eviction(news: Reclaimed, state: State) -> str:
     sequel = "; it goes back to the queue" if state.yielding else ""
     return f"evicted to make room for {news.beneficiary}{sequel}"
@@ -72,6 +97,7 @@ def summary(gang: Gang, state: State, verdict: Verdict, out_of_memory: Incarnati
     too_few = f"only {succeeded} of {len(state.replicas)} replicas succeeded"
     return {
         Reason.COMPLETED: f"its rules allow for the {failed} that failed" if failed else "",
+        Reason.AGENT_LOST: "its agent was told to stop by a signal, as at a shutdown or logout",
         Reason.TIME_LIMIT: "it reached its time limit",
         Reason.OUT_OF_RESTARTS: f"{happened}, and no restart is left ({restarts} used)"
         if restarts

@@ -9,6 +9,9 @@ import sys
 from functools import lru_cache
 from typing import Iterable, NamedTuple
 
+AGENT, GUARD, RUNNER = "gangly-agent", "gangly-guard", "gangly-runner"
+
+_OURS = tuple(f"({name}".encode() for name in (AGENT, GUARD, RUNNER))
 _HAS_PROC = sys.platform == "linux"
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -19,6 +22,7 @@ class Entry(NamedTuple):
     group: int
     session: int
     birth: str  # with the pid, it names a process for good
+    is_ours: bool = False  # gangly's own, and so no part of a job that happened to start it
 
 
 def entry(pid: int) -> Entry | None:
@@ -27,14 +31,15 @@ def entry(pid: int) -> Entry | None:
         return next(iter(_from_ps("-p", str(pid))), None)
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            fields = file.read(2048).rpartition(b")")[2].split()
+            head, _, rest = file.read(2048).rpartition(b")")
     except OSError:
         return None
+    fields = rest.split()
     # A process whose first thread has ended reads as a zombie while its other threads work on.
     if not fields or (fields[0] in b"ZX" and fields[17] == b"1"):
         return None
     birth = f"{_boot()}:{fields[19].decode()}"
-    return Entry(pid, int(fields[1]), int(fields[2]), int(fields[3]), birth)
+    return Entry(pid, int(fields[1]), int(fields[2]), int(fields[3]), birth, head.endswith(_OURS))
 
 
 @lru_cache(maxsize=None)
@@ -76,10 +81,12 @@ def variables(pid: int) -> dict[str, str]:
 
 
 def with_descendants(roots: Iterable[Entry], table: list[Entry]) -> list[Entry]:
+    """It stops at gangly's own processes."""
     children: dict[int, list[Entry]] = {}
     for process in table:
-        children.setdefault(process.parent, []).append(process)
-    family = dict.fromkeys(roots)
+        if not process.is_ours:
+            children.setdefault(process.parent, []).append(process)
+    family = dict.fromkeys(root for root in roots if not root.is_ours)
     pending = list(family)
     while pending:
         for child in children.pop(pending.pop().pid, ()):
@@ -111,7 +118,7 @@ def kill(process: Entry) -> None:
 
 
 def rename(name: str) -> None:
-    """For `ps` and `top`."""
+    """For `ps`, and for `Entry.is_ours`."""
     with contextlib.suppress(OSError), open("/proc/self/comm", "w") as file:
         file.write(name)
 

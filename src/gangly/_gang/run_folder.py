@@ -20,6 +20,19 @@ _SCRATCH_PREFIX = "gangly-"
 _LONGEST_PARENT = 16  # Ray nests sockets deep in it, and a socket's path ends at 107 bytes
 
 
+def leave_verdict(folder: str, reason: str, exit_code: int) -> None:
+    """In a file's name, which a full disk still takes."""
+    os.rename(os.path.join(folder, CONTROL), os.path.join(folder, f"ended.{reason}.{exit_code}"))
+
+
+def verdict_left(folder: str) -> tuple[str, int] | None:
+    for name in os.listdir(folder):
+        if name.startswith("ended."):
+            _, reason, exit_code = name.split(".")
+            return reason, int(exit_code)
+    return None
+
+
 def make_scratch() -> str:
     parent = os.environ.get("TMPDIR", "")
     if not (os.path.isabs(parent) and os.path.isdir(parent) and len(parent) <= _LONGEST_PARENT):

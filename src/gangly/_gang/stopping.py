@@ -30,6 +30,7 @@ class Stopper:
         self._identities: dict[int, dict[str, str] | None] = {}  # of live replicas, by rank
         self._sessions: dict[int, int] = {}  # to rank
         self._doomed: dict[int, _Doom] = {}
+        self.fosters = False  # a job has run gangly, and the agent has adopted what that left
 
     @property
     def enrolled(self) -> int:
@@ -67,6 +68,7 @@ class Stopper:
 
     def _families(self, ranks: Container[int]) -> dict[int, list[Entry]]:
         table, agent = process_table.entries(), os.getpid()
+        self.fosters = any(process.is_ours and process.parent == agent for process in table)
         all_doomed = self._doomed.keys() == self._identities.keys()
         last = min(self._doomed, default=None) if all_doomed else None
         heads: dict[int | None, list[Entry]] = {}

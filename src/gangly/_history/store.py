@@ -107,6 +107,13 @@ class History:
         with self._transaction() as database:
             return _entries(database.execute(query, (-1 if limit is None else limit,)))
 
+    def sharing_checkpoints(self, run: Run) -> list[Entry]:
+        """The other runs, not removed, that have its checkpoint folder."""
+        query = f"{_ENTRIES} WHERE json_extract(status, '$.checkpoint_dir') = ? AND id != ?"
+        folder = _storable(run.checkpoint_dir or "")
+        with self._transaction() as database:
+            return _entries(database.execute(f"{query} AND NOT removed", (folder, run.id)))
+
     def submission(self, run_id: str) -> Submission:
         with self._transaction() as database:
             query = "SELECT job, origin, request FROM submissions WHERE id = ?"

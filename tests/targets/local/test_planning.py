@@ -214,3 +214,9 @@ def test_certificates_beside_the_job_are_used_and_plain_text_is_warned_of():
 def test_a_missing_script_stops_the_run_before_it_starts():
     said = Planned({"command": ["python", "/code/other.py"]}, code=".", code_path="/code").said
     assert said["script-missing"] == "error"
+
+
+def test_the_same_port_of_another_host_stays():
+    command = "serve --port 8000 localhost:8000 $HOST:8000 :8000 http://db.example:8000 batch:8000"
+    moved = Planned({"command": command, "ports": [8000]}).gang.roles[0].command
+    assert moved == command.replace("8000", "%gang.port.8000%", 4)

@@ -21,6 +21,8 @@ from gangly._model.run import Run
 def rerun(ctx: click.Context, run: str, resume: bool, detach: bool, as_json: bool) -> None:
     """Run a job again under a new id, with the code as it was frozen.
 
+    It gets your present environment, and a job without `code` gets today's files.
+
     \b
       gangly rerun last --resume
     """

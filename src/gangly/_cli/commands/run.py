@@ -143,6 +143,8 @@ def _source(files: list[str], command: list[str] | None, options: dict[str, Any]
         return {"name": _name_of(command), "roles": {"worker": worker}}
     if command or len(files) != 1:
         raise click.UsageError("Give one job file, or a command after `--`.")
+    if files[0].endswith(".py"):
+        raise click.UsageError(f"That is a script. Run it as: gangly run -- python {files[0]}")
     if options["replicas"]:
         raise click.UsageError("-n is for a command. For a file: --set roles.ROLE.replicas=N.")
     return files[0]

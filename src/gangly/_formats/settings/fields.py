@@ -35,6 +35,9 @@ class _Gpus(ListOf):
     """A count, or a list of indexes and UUIDs."""
 
     def read(self, cursor: Cursor) -> Any:
+        for item in cursor.items() if cursor.is_list else ():
+            if item.raw and not re.fullmatch(r"[!-+\--~]{1,128}", item.raw):
+                item.reject(f"{quoted(item.raw)} is no GPU's id", "List each by index or UUID.")
         return super().read(cursor) if cursor.is_list else _GPU_COUNT.read(cursor)
 
     def schema(self) -> Schema:

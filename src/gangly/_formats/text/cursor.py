@@ -217,7 +217,7 @@ class Cursor:
         match = None if text.isprintable() else re.search("[\0\ud800-\udfff]", text)
         if match:
             what = "a NUL byte" if match[0] == "\0" else "bytes that are not valid Unicode"
-            message = f"{self.path or 'a key'} holds {what}, which no program can be given"
+            message = f"{self.path or 'a key'} holds {what}, which a job cannot hold"
             self.error("bad-character", message, "Remove the character.")
         return match is None
 

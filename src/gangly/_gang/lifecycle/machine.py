@@ -106,7 +106,7 @@ class _Turn:
 
     def hear(self, news: News) -> None:
         if isinstance(news, Cancel):
-            self._decide(Reason.CANCELLED)
+            self._decide(Reason.AGENT_LOST if news.by_signal else Reason.CANCELLED)
         elif isinstance(news, Reclaimed):
             self._reclaimed()
         elif not isinstance(news, Tick):

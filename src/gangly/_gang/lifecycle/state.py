@@ -125,7 +125,9 @@ class Tick(NamedTuple):
 
 
 class Cancel(NamedTuple):
-    """The user asked to stop."""
+    """The user asked to stop; or, with a signal, perhaps the system did."""
+
+    by_signal: bool = False
 
 
 class Reclaimed(NamedTuple):

@@ -87,15 +87,6 @@ def members(layout: Layout, *, per_gpu: bool) -> list[Member]:
     return result
 
 
-def text_of(command: Command | None) -> str:
-    return command if isinstance(command, str) else " ".join(command or ())
-
-
-def calls(command: Command | None, programs: str) -> bool:
-    """Whether a word of `command` is one of `programs`, a regular expression."""
-    return bool(re.search(rf"(?:^|[\s;&|(/'\"])(?:{programs})(?:$|[\s'\"])", text_of(command)))
-
-
 def threads_each(layout: Layout, seat: Seat, sharing: int, processes: int = 1) -> int:
     """A process's share of the CPUs that its role asked for, or else of the host's."""
     share = seat.role.cpu / processes if seat.role.cpu else layout.cpus / sharing

@@ -12,10 +12,10 @@ import re
 
 from ..layout import Layout, Seat, hostfile
 from ..plan import GangPlan, RolePlan
+from .commands import calls
 from .common import (
     Process,
     as_written,
-    calls,
     first_working_role,
     members,
     ordered_roles,

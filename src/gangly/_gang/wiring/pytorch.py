@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from itertools import takewhile
 
 from ..layout import Layout, Seat
 from ..plan import RolePlan
-from .common import Process, as_written, calls, no_driver, seats_in, strings, working_roles
+from .commands import arguments_of, calls
+from .common import Process, as_written, no_driver, seats_in, strings, working_roles
 
 HAS_SERVER = False
 driver = no_driver
@@ -17,6 +19,12 @@ _LAUNCHERS = r"torchrun|torch\.distributed\.(?:run|launch)|accelerate\s+launch"
 
 def _is_launcher(role: RolePlan) -> bool:
     return calls(role.command, _LAUNCHERS)
+
+
+def stands_alone(role: RolePlan) -> bool:
+    """Whether its torchrun would meet nobody, however many nodes it is told of."""
+    arguments = arguments_of(role.command, _LAUNCHERS) or ()
+    return "--standalone" in takewhile(lambda word: not word.endswith(".py"), arguments)
 
 
 def _ranks(role: RolePlan) -> int:

@@ -22,6 +22,9 @@ def check_job(job: Job, request: Request, machine: Machine, report: Report) -> N
         if name not in machine.environ:
             message = f"the secret {name} is not in your environment"
             report.obstacle("secret-missing", "secrets", message, f"export {name}=… first.")
+    if request.checkpoint_dir and not machine.exists(request.checkpoint_dir):
+        message = f"there is nothing to resume from: {request.checkpoint_dir} is gone"
+        report.warning("checkpoints-gone", "checkpoint_dir", message, "It starts afresh.")
     if request.code and not job.setup:
         _check_scripts(job, request.code, report)
     if not request.code and not machine.exists(request.cwd):
@@ -47,6 +50,8 @@ def check_gang(gang: GangPlan, report: Report) -> None:
             "other users of this machine can run code as you through Dask's port while this runs",
             "On a shared machine pass --set tls=true, which makes a certificate for the run.",
         )
+    if gang.framework == "pytorch":
+        _check_standalone(gang, report)
     if gang.framework in ("mpi", "horovod"):
         from gangly._gang.wiring.mpi import calls_launcher
 
@@ -66,6 +71,17 @@ def check_gang(gang: GangPlan, report: Report) -> None:
                 f"an argument or variable of {role.name} is over the system's limit of 128 KiB"
             )
             report.error("text-too-long", f"roles.{role.name}", message, "Put it in a file.")
+
+
+def _check_standalone(gang: GangPlan, report: Report) -> None:
+    from gangly._gang.wiring.common import working_roles
+    from gangly._gang.wiring.pytorch import stands_alone
+
+    roles = working_roles(gang)
+    for role in filter(stands_alone, roles) if sum(r.replicas for r in roles) > 1 else ():
+        message = "`torchrun --standalone` would wait for ever for the job's other replicas"
+        remedy = "Remove --standalone, or run one replica."
+        report.error("standalone-gang", f"roles.{role.name}.command", message, remedy)
 
 
 def _are_strangers(job: Job) -> bool:

@@ -19,6 +19,9 @@ _RENDEZVOUS = re.compile(
     r"""["']?(\d{2,5})\b"""
 )
 _PORT_NAME = r"(?i:(?<![a-z])port)"
+_ENDPOINT = r"--rdzv[_-]endpoint[= ]+\S*"
+# The job's own host names are loopback by now. With no name, it is a placeholder or left out.
+_OWN_HOST = rf"(?:(?<![\w.-])(?:localhost|127\.0\.0\.1|0\.0\.0\.0)?|\$\w+|{_ENDPOINT})"
 SSH = 22
 
 
@@ -94,7 +97,7 @@ def _move_ports(role: Role, fixed: set[int], moved: set[int]) -> Role:
 
     def in_text(text: str) -> str:
         moved.update(map(int, re.findall(rf"%gang\.port\.({numbers})%", text)))
-        pattern = rf"""(:|{_PORT_NAME}[= ]+["']?)({numbers})(?![\w.])"""
+        pattern = rf"""({_OWN_HOST}:|{_PORT_NAME}[= ]+["']?)({numbers})(?![\w.])"""
         return re.sub(pattern, lambda found: found[1] + moving(found[2]), text)
 
     def after_flags(command: Command | None) -> Command | None:
@@ -104,7 +107,9 @@ def _move_ports(role: Role, fixed: set[int], moved: set[int]) -> Role:
         return tuple(moving(w) if re.search(rf"{_PORT_NAME}$", flag) else w for flag, w in pairs)
 
     def in_variables(env: Mapping[str, str]) -> dict[str, str]:
-        return {k: moving(v) if re.search(rf"{_PORT_NAME}$", k) else v for k, v in env.items()}
+        ports = {k: moving(v) for k, v in env.items() if re.search(rf"{_PORT_NAME}$", k)}
+        addresses = {k: env[k].rpartition(":") for k in _ADDRESS_VARIABLES if k in env}
+        return {**env, **ports, **{k: a + b + moving(c) for k, (a, b, c) in addresses.items()}}
 
     role = role._replace(command=after_flags(role.command), env=in_variables(role.env))
     return rewrite_role(role, in_text)

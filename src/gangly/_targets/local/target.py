@@ -17,7 +17,7 @@ from gangly._model.job import Job
 from gangly._model.run import Run
 from gangly._model.submission import Plan, Request
 from gangly._targets.local import control
-from gangly._targets.local.queueing import recovery, summoning, waits
+from gangly._targets.local.queueing import programs, recovery, waits
 from gangly._targets.local.queueing.house import House
 from gangly._targets.local.queueing.tickets import Stage
 from gangly._targets.protocol import Handle, Site, UnreachableError
@@ -52,7 +52,7 @@ class LocalTarget:
             raise
         with contextlib.suppress(OSError):  # it tells readers that the submission is over
             os.close(os.open(os.path.join(folder, journal.FILE), os.O_CREAT, 0o600))
-        entering.hasten(self._house, plan.run.id, proposal.fresh_pool())
+        entering.hasten(self._house, proposal.claim, proposal.fresh_pool())
 
     def read(self, handle: Handle, cursor: Any) -> tuple[list[journal.Record], Any]:
         folder, unwritten = self._folder(handle), None
@@ -72,7 +72,7 @@ class LocalTarget:
         if not self._house.tickets.is_at(Stage.WAITING, handle["id"]):
             return None
         try:
-            summoning.runner(self._house, ring=False)  # whoever waits long may outlive it
+            programs.runner(self._house, ring=False)  # whoever waits long may outlive it
         except (OSError, GanglyError) as error:
             return waits.stuck(error)
         return waits.of(self._house, handle["id"])

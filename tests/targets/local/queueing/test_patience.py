@@ -1,15 +1,12 @@
-from gangly._targets.local.queueing.patience import RETRY, SNUB, TURN, Patience
+from gangly._targets.local.queueing.patience import RETRY, TURN, Patience
 
 
-def test_a_runner_that_lets_its_turn_pass_is_disregarded_for_a_while():
+def test_a_runner_that_lets_its_turn_pass_is_overdue():
     patience = Patience()
     patience.note_offers({"stuck": frozenset({"a"}), "busy": frozenset({"b"})}, 0)
     patience.note_offers({"stuck": frozenset({"a"}), "busy": frozenset({"c"})}, TURN / 2)
-    assert patience.disregarded(TURN - 1) == set()
-    assert patience.disregarded(TURN) == {"stuck"}
-    patience.note_offers({}, TURN)
-    assert patience.disregarded(TURN + SNUB - 1) == {"stuck"}
-    assert patience.disregarded(TURN + SNUB) == set()
+    assert patience.overdue(TURN - 1) == set()
+    assert patience.overdue(TURN) == {"stuck"}
 
 
 def test_a_try_is_forgotten():

@@ -6,4 +6,11 @@ ledger's lock, applies the one scheduling function to all books, and acts on its
 
 Nothing counts as alive because a file says so. Agents, runners and held resources each have a
 named pipe, which the kernel closes with the last of their processes.
+
+    entering ─► WAITING ─ starting ─► PLACED ─ the agent's verdict ─► no ticket
+                 │   ▲                  │
+                 │   └──── recovery ────┘  it was evicted, or its agent never began
+                 └─ recovery.withdraw ─► WITHDRAWN ─ recovery ─► no ticket
+
+A submitter makes one `dispatch` for its own run. The `runner` makes them for as long as any waits.
 """

@@ -7,18 +7,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gangly._model.queue import Claim, Resources
 
 VERSION = 1
-MOST_CLAIMS = 20_000
-MOST_BYTES = 16 * 2**20
+MOST_BYTES = 2**20  # every command reads every book, so none may take long
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,252}").fullmatch
+_GPU = re.compile(r"[!-+\--~]{1,128}").fullmatch  # printable, with no space or comma
 _RUN_ID = re.compile(r"[a-z0-9][a-z0-9-]{0,62}").fullmatch  # it is part of a file's name
 _MOST_GPUS = 1024
+_SMALLEST = 200  # bytes of a sound claim
 _LARGEST = 2**62
 
 
@@ -33,9 +34,19 @@ def dumps(claims: Iterable[Claim]) -> bytes:
     return json.dumps({"version": VERSION, "claims": list(map(to_data, claims))}).encode()
 
 
+def fitting(claims: Iterable[Claim]) -> Iterator[Claim]:
+    """As many of the first as a book holds."""
+    room = MOST_BYTES - len(dumps([]))
+    for claim in claims:
+        room -= len(json.dumps(to_data(claim))) + len(", ")
+        if room < 0:
+            return
+        yield claim
+
+
 def loads(data: bytes, user: str) -> list[Claim]:
     try:
-        entries = json.loads(data)["claims"][:MOST_CLAIMS]
+        entries = json.loads(data)["claims"][: MOST_BYTES // _SMALLEST]
     except (ValueError, TypeError, KeyError, RecursionError):
         return []
     claims = (from_data(entry, user) for entry in entries)
@@ -79,7 +90,7 @@ def _list(value: Any) -> list[Any]:
 
 
 def _ids(value: Any) -> tuple[str, ...]:
-    return tuple(_text(item, _NAME) for item in _list(value))
+    return tuple(_text(item, _GPU) for item in _list(value))
 
 
 def _whole(value: Any, least: int = 0) -> int:

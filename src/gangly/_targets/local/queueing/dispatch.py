@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from gangly._model.errors import GanglyError
 from gangly._model.queue import Claim, Eviction, Pool
 from gangly._model.settings import HouseRules
 from gangly._scheduling.decision import Decision, decide
-from gangly._targets.local.queueing import recovery, starting, supply, waits
+from gangly._targets.local.queueing import patience, recovery, starting, supply, waits
 from gangly._targets.local.queueing.house import House
 from gangly._targets.local.queueing.ledger import Book, Hold, Ledger
 from gangly._targets.local.queueing.standing import Standing, published, standing
@@ -47,10 +47,9 @@ class Dispatcher:
 
     def dispatch(
         self,
-        only: str | None = None,
+        only: Claim | None = None,
         *,
         pool: Pool | None = None,
-        disregarded: Collection[str] = (),
         held_back: Mapping[str, waits.Wait] = {},
         before_start: Callable[[str], None] = lambda run_id: None,
     ) -> Outcome:
@@ -58,23 +57,27 @@ class Dispatcher:
         house, rules = self._house, self._house.rules()
         waiting = [claim for claim in self.waiting() if claim.run_id not in held_back]
         with house.ledger() as ledger, contextlib.ExitStack() as holds:
-            pool, trouble = self.pool(rules, ledger, waiting, pool)
+            pool, trouble = self.pool(rules, ledger, [only] if only else waiting, pool)
+            ledger.books()  # so that they are parsed before the lock is taken
             with ledger.lock():
                 books = ledger.books()
                 state = standing(books, waiting)
-                decision = decided(pool, rules, state, disregarded)
-                mine = self._own_starts(decision, state, only)
+                decision = decided(house, pool, rules, state)
+                mine = self._own_starts(decision, state, only.run_id if only else None)
                 taken = {claim: _held(ledger, claim, holds) for claim in mine}
                 if set(claims := state.to_publish(mine)) != published(books):
                     ledger.publish(claims)
             for claim, hold in taken.items():
                 before_start(claim.run_id)
                 starting.start(house, claim, hold)
-            evictions = [e for e in decision.evictions if e.claimant in state.waiting]
+            # Such a pass may not know the GPUs, so the other runs' fates are the runner's.
+            ours = [c for c in state.waiting if only is None or c.run_id == only.run_id]
+            evictions = [e for e in decision.evictions if e.claimant in ours]
             _ring_victims(ledger, books, evictions)
         started = tuple(claim.run_id for claim in mine)
-        left = [claim for claim in state.waiting if claim.run_id not in started]
-        waits.record(house, {**waits.explained(decision, left, trouble), **held_back})
+        left = [claim for claim in ours if claim.run_id not in started]
+        if left or only is None:
+            waits.record(house, {**waits.explained(decision, left, trouble), **held_back})
         return Outcome(
             started,
             _offered(decision, state.others),
@@ -109,11 +112,9 @@ class Dispatcher:
         ][:_MOST_STARTS]
 
 
-def decided(
-    pool: Pool, rules: HouseRules, state: Standing, disregarded: Collection[str] = ()
-) -> Decision:
+def decided(house: House, pool: Pool, rules: HouseRules, state: Standing) -> Decision:
     pool = pool._replace(busy=_outsiders(pool, state))
-    claims = state.claims(disregarded)
+    claims = state.claims(patience.snubbed(house) if state.others else ())
     return decide(pool, rules.all_queues(), claims, time.time(), state.history())
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import re
 import signal
 import stat
 import time
@@ -22,10 +23,7 @@ def locked(descriptor: int, what: str, patience: float) -> Iterator[None]:
         deadline, pause = time.monotonic() + patience, 0.0005
         while not _try_lock(descriptor):
             if time.monotonic() > deadline:
-                raise GanglyError(
-                    f"another process has held the lock {what} for {patience:g} s; "
-                    "`fuser` on that file names it"
-                )
+                raise GanglyError(f"{_holder(descriptor)} has held {what} for {patience:g} s")
             time.sleep(pause)
             pause = min(pause * 2, 0.02)
         try:
@@ -45,6 +43,14 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
+def _holder(descriptor: int) -> str:
+    inode = os.fstat(descriptor).st_ino
+    with contextlib.suppress(OSError), open("/proc/locks") as locks:
+        if found := re.search(rf"(?m)^\d+: FLOCK .* (\d+) \w+:\w+:{inode} ", locks.read()):
+            return f"process {found[1]}"
+    return "another process"
+
+
 def replace(
     path: str, data: bytes, mode: int = 0o600, dir_fd: int | None = None, *, draft: str = ""
 ) -> None:
@@ -61,6 +67,14 @@ def replace(
         with contextlib.suppress(OSError):
             os.unlink(draft, dir_fd=dir_fd)
         raise
+
+
+def flush(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def open_folder(path: str, dir_fd: int | None = None) -> int:

@@ -29,7 +29,7 @@ def hear(house: House, run_id: str) -> None:
         pool, _ = dispatcher.pool(rules, ledger, everybodys)
         with ledger.lock():
             state = standing(ledger.books(), waiting)
-            for victim, claimant in decided(pool, rules, state).evictions:
+            for victim, claimant in decided(house, pool, rules, state).evictions:
                 if victim.run_id == run_id and victim in state.running:
                     whom = f"{claimant.user}'s run {claimant.run_id} in the queue {claimant.queue}"
                     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # which the agent will now send

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import fcntl
 import os
 import pwd
 import stat
@@ -29,7 +30,8 @@ LOCK, RULES, CLAIMS = "lock", "queues.yaml", "claims"
 
 _BOOK, _BELL, _HOLD = "claims.json", "runner", ".hold"
 _OTHERS_MAY_RING = 0o622  # but not read, or they could keep a dead run's pipe alive
-_MOST_BOOKS = 16  # of one user, who has one for each GANGLY_HOME
+_BYTES_PER_USER = 2 * books.MOST_BYTES  # who has a book for each GANGLY_HOME
+_LEAST_COST = 2**14
 _PATIENCE = 5  # seconds
 _OUR_TROUBLE = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO)
 
@@ -108,16 +110,17 @@ class Ledger:
             ) from error
 
     def books(self) -> list[Book]:
-        found, counts = [], dict[int, int]()
-        for name, owner in self._folders():
-            counts[owner] = counts.get(owner, 0) + 1
-            if counts[owner] <= _MOST_BOOKS or self._is_own(name, owner):
+        """Of each other user, the newest that fit a budget: nobody can make this slow."""
+        found, spent = [], dict[int, int]()
+        for _, size, name, owner in sorted(self._stamps(), reverse=True):
+            spent[owner] = spent.get(owner, 0) + max(size, _LEAST_COST)
+            if spent[owner] <= _BYTES_PER_USER or self._is_own(name, owner):
                 try:
                     found.append(self._book(name))
                 except OSError as error:
                     if error.errno in _OUR_TROUBLE:  # a book passed over could be a GPU held twice
                         raise
-        return found
+        return sorted(found)
 
     def publish(self, claims: Iterable[Claim]) -> None:
         """Under the lock. It also clears away the pipes of runs that are gone."""
@@ -132,6 +135,8 @@ class Ledger:
         own = self._own_folder()
         with contextlib.suppress(FileNotFoundError):  # a straggler may still hold the last one
             os.unlink(run_id + _HOLD, dir_fd=own)
+        with contextlib.suppress(OSError):  # systemd's cleaner of old files spares a locked folder
+            fcntl.flock(own, fcntl.LOCK_SH | fcntl.LOCK_NB)
         return Hold(pipes.hold(run_id + _HOLD, _OTHERS_MAY_RING, own), os.dup(own), run_id + _HOLD)
 
     def ring(self, book: Book, run_id: str) -> None:
@@ -187,6 +192,13 @@ class Ledger:
                 data = file.read(books.MOST_BYTES)
                 self._parsed[name] = stamp, books.loads(data, user_name(owner))
         return self._parsed[name][1]
+
+    def _stamps(self) -> Iterator[tuple[float, int, str, int]]:
+        """Time, size, folder and owner of each book."""
+        for name, owner in self._folders():
+            with contextlib.suppress(OSError):
+                found = os.lstat(f"{name}/{_BOOK}", dir_fd=self._claims)
+                yield found.st_mtime, found.st_size, name, owner
 
     def _folders(self) -> list[tuple[str, int]]:
         found = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from gangly._model.errors import GanglyError
 from gangly._model.queue import Claim
 from gangly._model.queue_status import QueuedRun, QueueStatus
 from gangly._model.run import State
@@ -17,7 +18,11 @@ def queues(house: House) -> list[QueueStatus]:
     from gangly._scheduling.usage import usage
 
     rules, claims = house.rules(), _claims(house)
-    pool, _ = supply.with_gpus(rules.capacity, os.environ)
+    try:
+        pool, _ = supply.with_gpus(rules.capacity, os.environ)
+    except GanglyError:  # which `gpus` and a waiting run's status report; these at least are there
+        held = tuple(gpu for claim in claims for gpu in claim.gpus)
+        pool = supply.without_gpus(rules.capacity)._replace(gpus=held)
     return [
         QueueStatus(
             queue.name,

@@ -8,25 +8,26 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Sequence
 
 from gangly._gang.journal import events as journal
 from gangly._gang.lifecycle.state import CANCELLED_EXIT, Reason
+from gangly._gang.run_folder import AGENT_LOG, verdict_left
 from gangly._model.errors import GanglyError
 from gangly._targets.local import control
-from gangly._targets.local.queueing import summoning
+from gangly._targets.local.queueing import programs
 from gangly._targets.local.queueing.house import House
 from gangly._targets.local.queueing.tickets import Stage
 
 _WITHDRAWN = {"reason": Reason.CANCELLED, "exit_code": CANCELLED_EXIT, "summary": ""}
 
 
-def tend(house: House) -> None:
+def tend(house: House, *, ring: bool = False) -> None:
     """What every command does for its user's runs. If it fails, a run's own status says why."""
     with contextlib.suppress(OSError, GanglyError):
         recover_all(house)
+    with contextlib.suppress(OSError, GanglyError):
         if house.tickets.ids(Stage.WAITING):
-            summoning.runner(house, ring=False)
+            programs.runner(house, ring=ring)
 
 
 def recover_all(house: House) -> None:
@@ -37,20 +38,22 @@ def recover_all(house: House) -> None:
 def recover(house: House, run_id: str) -> journal.Record | None:
     """Returns the run's last event if that is due and could not be written."""
     folder, tickets = house.site.run_folder(run_id), house.tickets
-    if control.agent_lives(folder) or tickets.is_at(Stage.WAITING, run_id):
+
+    def is_looked_after() -> bool:
+        return control.agent_lives(folder) or tickets.is_at(Stage.WAITING, run_id)
+
+    if is_looked_after():
         return None
     house.prepare()
     with tickets.lock():  # under which no agent starts
-        stage = None if control.agent_lives(folder) else tickets.stage(run_id) or "none"
-        if stage in (None, Stage.WAITING):
+        if is_looked_after():
             return None
-        events = journal.read_events(folder)[0]
-        if stage is Stage.PLACED and os.path.isdir(folder) and _is_unstarted(events):
-            tickets.move(run_id, Stage.PLACED, Stage.WAITING)
+        ending = _WITHDRAWN if tickets.is_at(Stage.WITHDRAWN, run_id) else _ending(folder)
+        if ending is None and tickets.move(run_id, Stage.PLACED, Stage.WAITING):
             return None
-    if stage is Stage.WITHDRAWN:
-        return _end(house, run_id, _WITHDRAWN)
-    return _end(house, run_id, _lost(_cause(folder, events)))
+    return _end(
+        house, run_id, ending or _lost("its submission was cut short, and it did not start")
+    )
 
 
 def withdraw(house: House, run_id: str) -> None:
@@ -62,7 +65,7 @@ def withdraw(house: House, run_id: str) -> None:
             return
     recover(house, run_id)
     with contextlib.suppress(OSError, GanglyError):
-        summoning.runner(house)  # to take it out of our book
+        programs.runner(house)  # to take it out of our book
 
 
 def give_up(house: House, run_id: str, cause: str) -> None:
@@ -72,20 +75,23 @@ def give_up(house: House, run_id: str, cause: str) -> None:
             _end(house, run_id, _lost(cause))
 
 
-def _is_unstarted(events: Sequence[journal.Record]) -> bool:
+def is_unstarted(folder: str) -> bool:
+    events = journal.read_events(folder)[0]
     marks = [event["type"] for event in events if event["type"] in ("began", "requeued", "ended")]
     return marks[-1:] in ([], ["requeued"])
 
 
-def _cause(folder: str, events: Sequence[journal.Record]) -> str:
-    from gangly._gang.run_folder import AGENT_LOG
-
+def _ending(folder: str) -> journal.Record | None:
+    """Of a run with no agent. None if it has not started."""
     if not os.path.isdir(folder):
-        return "its folder is gone"
-    if _is_unstarted(events):
-        return "its submission was interrupted, and it did not start"
+        return _lost("its submission was cut short, or its folder was deleted")
+    if verdict := verdict_left(folder):
+        summary = "the disk was full, so the end of its journal was lost"
+        return {"reason": verdict[0], "exit_code": verdict[1], "summary": summary}
+    if is_unstarted(folder):
+        return None
     log = os.path.join(folder, AGENT_LOG)
-    return f"its agent was killed, or the machine restarted; its own messages are in {log}"
+    return _lost(f"its agent was killed, or the machine restarted; its own messages are in {log}")
 
 
 def _lost(summary: str) -> journal.Record:

@@ -12,26 +12,27 @@ import select
 import signal
 import time
 
-from gangly._gang import process_table
 from gangly._gang.journal import events as journal
 from gangly._gang.run_folder import AGENT_LOG
 from gangly._model.errors import GanglyError
+from gangly._model.settings import HouseRules
 from gangly._targets.local.queueing import recovery, waits
 from gangly._targets.local.queueing.dispatch import Dispatcher
 from gangly._targets.local.queueing.house import House
-from gangly._targets.local.queueing.patience import Patience
+from gangly._targets.local.queueing.ledger import Book
+from gangly._targets.local.queueing.patience import Patience, snub
 from gangly._targets.local.queueing.tickets import Stage
 from gangly._targets.protocol import Site
 
 _GLANCE = 2.0  # seconds between looks for what rings no bell, such as an edit of the rules
 _ASK_DRIVER = 5.0  # while a GPU is used outside gangly
 _RECONSIDER = 60.0  # in any case
+_AFTER_FALSE_ALARM = 0.2
 _LINGER = 1.0  # with nothing to do, since a script's next submission is often close behind
 
 
 def main(home: str, config: str, bell: str) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    process_table.rename("gangly-runner")
     _Runner(House(Site(home, config)), int(bell)).serve()
 
 
@@ -66,8 +67,11 @@ class _Runner:
             while (left := due - time.monotonic()) > 0:
                 if self._is_idle():
                     return self._doze(_LINGER) or not self._retire()
-                if self._doze(min(left, _GLANCE), ends) or self._view() != seen:
+                was_woken = self._doze(min(left, _GLANCE), ends)
+                if self._view() != seen:
                     break
+                if was_woken:  # for nothing; anybody can ring
+                    time.sleep(_AFTER_FALSE_ALARM)
                 recovery.recover_all(self._house)  # a killed agent's processes still hold on
         return True
 
@@ -80,8 +84,9 @@ class _Runner:
             for run_id, size in self._patience.tried(now).items()
             if self._house.tickets.is_at(Stage.WAITING, run_id) and self._written(run_id) == size
         }
+        if overdue := self._patience.overdue(now):
+            snub(self._house, overdue)
         outcome = self._dispatcher.dispatch(
-            disregarded=self._patience.disregarded(now),
             held_back=held_back,
             before_start=lambda run_id: self._patience.note_try(run_id, self._written(run_id), now),
         )
@@ -92,10 +97,11 @@ class _Runner:
             return _GLANCE
         return _ASK_DRIVER if outcome.watches_gpus else _RECONSIDER
 
-    def _view(self) -> object:
+    def _view(self) -> tuple[list[Book], HouseRules, set[str]]:
+        """All that a decision depends on, but for the driver and the clock."""
         with self._house.ledger() as ledger:
             books = [book._replace(waiting=()) if book.own else book for book in ledger.books()]
-        return books, self._house.rules()
+        return books, self._house.rules(), set(self._house.tickets.ids(Stage.WAITING))
 
     def _doze(self, seconds: float, watcher: select.poll | None = None) -> bool:
         """Whether it was woken."""

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from gangly._model.queue import Claim
 from gangly._scheduling.decision import ENDED_PER_USER
-from gangly._targets.local.queueing.books import MOST_CLAIMS
+from gangly._targets.local.queueing.books import fitting
 from gangly._targets.local.queueing.ledger import Book
+
+_MOST_WAITING = 1000
 
 
 class Standing(NamedTuple):
@@ -34,7 +36,10 @@ class Standing(NamedTuple):
         waiting = [claim for claim in self.waiting if claim.run_id not in running]
         named = {*running, *(claim.run_id for claim in waiting)}
         ended = [claim for claim in self.ended if claim.run_id not in named]
-        return (*running.values(), *ended, *waiting)[:MOST_CLAIMS]
+        holding = [claim for claim in running.values() if any(claim.needs)]
+        idle = [claim for claim in running.values() if not any(claim.needs)]
+        waiting.sort(key=lambda claim: -claim.priority)  # others need only the head of our line
+        return tuple(fitting((*holding, *ended, *waiting[:_MOST_WAITING], *idle)))
 
 
 def standing(books: Sequence[Book], waiting: Iterable[Claim]) -> Standing:

@@ -30,6 +30,9 @@ def start(house: House, claim: Claim, hold: Hold) -> None:
     with tickets.lock():
         if not tickets.is_at(Stage.WAITING, run_id):
             return
+        if not recovery.is_unstarted(folder):  # a power cut undid the ticket's last move
+            tickets.move(run_id, Stage.WAITING, Stage.PLACED)
+            return
         pipe = control.create(folder)
         try:
             tickets.move(run_id, Stage.WAITING, Stage.PLACED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,10 @@ from gangly._model.settings import Capacity
 
 
 def without_gpus(capacity: Capacity) -> Pool:
-    cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cpus = os.cpu_count() or 1
+    if sys.platform == "linux":  # init's and not ours: every user must see the same machine
+        with contextlib.suppress(OSError):
+            cpus = len(os.sched_getaffinity(1))
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return Pool(
         cpus if capacity.cpu is None else capacity.cpu,

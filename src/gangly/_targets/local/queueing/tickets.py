@@ -9,12 +9,11 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Mapping
-from typing import NamedTuple
 
 from gangly._gang.rules import Word
 from gangly._model.queue import Claim
 from gangly._targets.local.queueing import books, files
+from gangly._targets.local.queueing.circumstances import Circumstances
 
 _PATIENCE = 30  # seconds
 
@@ -23,11 +22,6 @@ class Stage(Word):
     WAITING = "waiting"
     PLACED = "placed"  # an agent was started for it
     WITHDRAWN = "withdrawn"  # cancelled while it waited, which its journal does not say yet
-
-
-class Circumstances(NamedTuple):
-    environ: Mapping[str, str]
-    umask: int
 
 
 class Tickets:
@@ -48,6 +42,12 @@ class Tickets:
         lines = json.dumps(books.to_data(claim)), json.dumps(circumstances._asdict())
         path = self._path(Stage.WAITING, claim.run_id)
         files.replace(path, "\n".join(lines).encode(), draft=self._draft(claim.run_id))
+
+    def flush(self, run_id: str) -> None:
+        files.flush(self._path(Stage.WAITING, run_id))
+
+    def made_at(self, run_id: str) -> float:
+        return os.stat(self._path(Stage.WAITING, run_id)).st_ctime
 
     def ids(self, stage: Stage) -> list[str]:
         try:
@@ -71,7 +71,7 @@ class Tickets:
     def circumstances(self, run_id: str) -> Circumstances:
         with open(self._path(Stage.WAITING, run_id), "rb") as file:
             data = json.loads(file.read().partition(b"\n")[2])
-        return Circumstances(data["environ"], data["umask"])
+        return Circumstances(*(data[key] for key in Circumstances._fields))
 
     def move(self, run_id: str, source: Stage, destination: Stage) -> bool:
         """False if it was not at `source`."""

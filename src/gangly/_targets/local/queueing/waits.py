@@ -45,8 +45,8 @@ def stuck(error: Exception) -> Wait:
 
 
 def record(house: House, waits: Mapping[str, Wait]) -> None:
-    path = os.path.join(house.folder, _FILE)
-    if waits == _recorded(house):
+    path = _path(house)
+    if waits == _recorded(house) and ALL not in waits:
         return
     try:
         files.replace(path, json.dumps(waits).encode())
@@ -57,7 +57,10 @@ def record(house: House, waits: Mapping[str, Wait]) -> None:
 
 def of(house: House, run_id: str) -> Wait | None:
     waits = _recorded(house)
-    wait = waits.get(run_id) or waits.get(ALL)
+    wait = waits.get(run_id)
+    with contextlib.suppress(OSError):  # a pass speaks only of the runs that it saw
+        if not wait and house.tickets.made_at(run_id) <= os.stat(_path(house)).st_mtime:
+            wait = waits.get(ALL)
     if wait is None and not os.statvfs(house.folder).f_bavail:
         return Wait("queue-stuck", f"cannot be scheduled just now: {house.folder} is full")
     return wait
@@ -65,7 +68,11 @@ def of(house: House, run_id: str) -> Wait | None:
 
 def _recorded(house: House) -> dict[str, Wait]:
     try:
-        with open(os.path.join(house.folder, _FILE), "rb") as file:
+        with open(_path(house), "rb") as file:
             return {run_id: Wait(*wait) for run_id, wait in json.load(file).items()}
     except (OSError, ValueError):
         return {}
+
+
+def _path(house: House) -> str:
+    return os.path.join(house.folder, _FILE)

@@ -14,7 +14,8 @@ from gangly._formats.kubernetes.writing.frameworks.roles import (
 )
 from gangly._formats.kubernetes.writing.groups import Member, leader_and_rest, whole
 from gangly._formats.kubernetes.writing.program import OTHERS
-from gangly._gang.wiring.common import calls, job_python, ordered_roles, strings, working_roles
+from gangly._gang.wiring.commands import calls
+from gangly._gang.wiring.common import job_python, ordered_roles, strings, working_roles
 from gangly._model.job import Job, Role
 
 TORCH_PORT = 29500

@@ -1,4 +1,4 @@
-"""Starts the two programs of the queue, each in a fresh interpreter."""
+"""Starts the queue's own programs: the runner, a run's guard, and a hearing."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import os
 import sys
 
+from gangly._gang import process_table
 from gangly._targets.local.queueing.house import House
 
 LOG = "runner.log"
@@ -13,6 +14,11 @@ LOG = "runner.log"
 _PACKAGE_ROOT = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
 # With these, a runner that a job's own script revived would be taken for part of that job.
 _OF_A_RUN = ("GANGLY_RUN_ID", "GANGLY_ATTEMPT", "GANGLY_ROLE", "GANGLY_INDEX")
+_DETACH = (  # named first, since an agent may adopt it at once
+    f"os.path.exists(c := '/proc/self/comm') and os.write(os.open(c, 1), b'{process_table.RUNNER}')"
+    "; os.fork() and os._exit(0)"
+)
+_GUARD = f'{{ printf {process_table.GUARD} >/proc/$$/comm; }} 2>&-; read -r word || exec "$@"'
 
 
 def runner(house: House, *, ring: bool = True) -> None:
@@ -30,7 +36,7 @@ def runner(house: House, *, ring: bool = True) -> None:
         except OSError:  # a full disk is no reason to have no runner
             log = stack.enter_context(open(os.devnull, "ab"))
         subprocess.run(
-            _command("runner", house, str(bell), first="os.fork() and os._exit(0)"),
+            _command("runner", house, str(bell), first=_DETACH),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -41,6 +47,19 @@ def runner(house: House, *, ring: bool = True) -> None:
         )
 
 
+def guard(house: House, hold: int) -> int:
+    """A shell that holds a run's claim too, and clears up if the agent is killed.
+
+    Returns the pipe whose closing tells it so, and through which a line dismisses it.
+    """
+    listening, telling = os.pipe()
+    command = ["/bin/sh", "-c", _GUARD, process_table.GUARD, *_command("guard", house)]
+    actions = [(os.POSIX_SPAWN_DUP2, listening, 0), (os.POSIX_SPAWN_DUP2, hold, hold + 1)]
+    os.posix_spawn(command[0], command, _environ(), file_actions=actions, setsigmask=())
+    os.close(listening)
+    return telling
+
+
 def hearing(house: House, run_id: str) -> None:
     """For an agent, which reaps it like any child, and is too small to judge an eviction itself."""
     with contextlib.suppress(OSError):  # whoever asked will ask again
@@ -48,7 +67,7 @@ def hearing(house: House, run_id: str) -> None:
         os.posix_spawn(command[0], command, _environ(), setsid=True, setsigmask=())
 
 
-def _command(program: str, house: House, argument: str, first: str = "pass") -> list[str]:
+def _command(program: str, house: House, *arguments: str, first: str = "pass") -> list[str]:
     # Isolated, since the caller's folder may hold a queue.py; but gangly and its libraries
     # may have come through PYTHONPATH or the user's own site-packages.
     paths = os.pathsep.join([_PACKAGE_ROOT, *filter(os.path.isabs, sys.path[1:])])
@@ -56,7 +75,8 @@ def _command(program: str, house: House, argument: str, first: str = "pass") -> 
         f"import os, sys; {first}; sys.path += sys.argv.pop().split(os.pathsep); "
         f"from {__package__}.{program} import main; main(*sys.argv[1:])"
     )
-    return [sys.executable, "-I", "-c", code, house.site.home, house.site.config, argument, paths]
+    site = house.site
+    return [sys.executable, "-I", "-c", code, site.home, site.config, *arguments, paths]
 
 
 def _environ() -> dict[str, str]:
