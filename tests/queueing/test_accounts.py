@@ -131,9 +131,7 @@ def test_the_victims_own_agent_gives_way_with_no_other_process_of_its_user(users
     assert [attempt for attempt, *_ in machine.started(borrower, 2)] == [1, 2]
 
 
-def test_with_agent_and_guard_killed_gpus_are_free_only_when_the_job_is_gone(
-    users, machine
-):
+def test_with_agent_and_guard_killed_gpus_are_free_only_when_the_job_is_gone(users, machine):
     first, second = users
     holder = first.detached("--gpus", 4, "--", "setsid", "--wait", "sh", "-c", HELD)
     [(_, _, pid, _)] = machine.started(holder)

@@ -44,7 +44,8 @@ def make_plan(job: Job, request: Request, site: Site) -> Plan:
         code, said = _survey(job, request, site)
         request = request._replace(code=code)
         findings += said
-    run = Run(new_run_id(job.name), job.name, request.target, job.queue, links=dict(job.links))
+    links = {label: url for label, url in job.links.items() if "%gang." not in url}  # as yet
+    run = Run(new_run_id(job.name), job.name, request.target, job.queue, links=links)
     try:
         plan = target.plan(job, request, run)
     except JobError as error:

@@ -27,7 +27,7 @@ class Request(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A job made ready for one target. Only `document` and `findings` are public."""
+    """A job made ready for one target. `document`, `findings` and `obstacles` are public."""
 
     submitted: Mapping[str, Any]  # as JSON data, exactly
     findings: tuple[Finding, ...]  # what was changed, and what deserves a warning
