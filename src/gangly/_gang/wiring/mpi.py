@@ -12,7 +12,7 @@ import re
 
 from ..layout import Layout, Seat, hostfile
 from ..plan import GangPlan, RolePlan
-from .commands import calls
+from .commands import calls, text_of
 from .common import (
     Process,
     as_written,
@@ -21,7 +21,6 @@ from .common import (
     ordered_roles,
     own_program,
     seats_in,
-    text_of,
     working_roles,
 )
 
