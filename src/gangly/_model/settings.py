@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gangly._model.finding import Finding
+from gangly._model.job import Mount
 from gangly._model.queue import Queue
 
 LOCAL = "local"
+KUBERNETES = "kubernetes"
 DEFAULT_QUEUE = "default"
 
 
@@ -32,10 +34,26 @@ class HouseRules(NamedTuple):
         return self.queues if has_default else (Queue(DEFAULT_QUEUE), *self.queues)
 
 
+class ClusterSettings(NamedTuple):
+    """Of a Kubernetes target. None: as the kubeconfig says, or as the cluster is found to be."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+    scheduler: str | None = None  # volcano, yunikorn, kueue, coscheduling or none
+    scheduler_name: str | None = None  # what pods call it, if not its usual name
+    kinds: tuple[str, ...] | None = None  # of jobs, as `convert --to` names them
+    placement_timeout: float = 600  # seconds for which a part of a gang waits for the rest
+    volume: Mount | None = None  # for checkpoints, outputs, logs and large code
+    code_store: str | None = None  # an object store's URL, for large code
+    yunikorn_url: str | None = None  # of its REST API, for its queues
+
+
 class TargetSettings(NamedTuple):
     kind: str = LOCAL
     rules: HouseRules = HouseRules()
     defaults: Mapping[str, Any] = {}  # keys of our own job file
+    cluster: ClusterSettings = ClusterSettings()
 
 
 class Settings(NamedTuple):
@@ -44,4 +62,5 @@ class Settings(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
     def of(self, target: str) -> TargetSettings:
-        return self.targets.get(target, TargetSettings())
+        """`local` and `kubernetes` are there without being set."""
+        return self.targets.get(target, TargetSettings(target if target == KUBERNETES else LOCAL))

@@ -11,12 +11,12 @@ from gangly._formats.own.values import CPU, FLAG, MEMORY, TEXT
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
 from gangly._model.queue import Capability, Queue, Resources
-from gangly._model.settings import LOCAL, Capacity, HouseRules, Settings, TargetSettings
+from gangly._model.settings import KUBERNETES, LOCAL, Capacity, HouseRules, Settings, TargetSettings
 
 MOST_GPUS = 1024
 MOST_WEIGHT = 65535
 
-_KINDS = (LOCAL, "kubernetes", "slurm", "yarn", "oci")
+_KINDS = (LOCAL, KUBERNETES, "slurm", "yarn", "oci")
 _GPU_COUNT = Integer(0, MOST_GPUS)
 
 
@@ -67,16 +67,27 @@ class _Targets(MapOf):
 
     def schema(self) -> Schema:
         local = self.item.schema()
-        other = {"type": "object", "properties": {"kind": {"enum": list(_KINDS[1:])}}}
+        cluster = _cluster_target().schema()
+        other = {
+            "type": "object",
+            "properties": {"kind": {"enum": list(_KINDS[1:])}},
+            "if": {"properties": {"kind": {"const": KUBERNETES}}},
+            "then": cluster,
+        }
         return {
             "type": "object",
-            "properties": {LOCAL: {"description": "this machine", **local}},
+            "properties": {
+                LOCAL: {"description": "this machine", **local},
+                KUBERNETES: {"description": "the kubeconfig's cluster", **cluster},
+            },
             "additionalProperties": {**other, "required": ["kind"]},
         }
 
     def _target(self, name: str, cursor: Cursor) -> TargetSettings:
         if name == LOCAL:
             target: TargetSettings = self.item.read(cursor)
+        elif (cursor["kind"].raw or name).lower() == KUBERNETES:
+            target = _cluster_target().read(cursor)
         else:  # the rest of its keys are for its own backend to judge
             kind = cursor["kind"].required(f"Add one of: {', '.join(_KINDS[1:])}.")
             target = TargetSettings(Choice(_KINDS).read(kind) or "")
@@ -84,6 +95,20 @@ class _Targets(MapOf):
             remedy = "Keep the name `local` for this machine, and for nothing else."
             cursor["kind"].reject("only the target `local` is of the kind `local`", remedy)
         return target
+
+
+def _cluster_target() -> Record:
+    from gangly._formats.settings.cluster import FIELDS
+
+    return Record(
+        TargetSettings(KUBERNETES),
+        [
+            TARGET.fields["kind"],
+            *(field._replace(attribute=f"cluster.{field.key}") for field in FIELDS),
+            TARGET.fields["defaults"],
+        ],
+        homes=lambda key: "under `defaults`" if key in DEFAULTS.fields else None,
+    )
 
 
 def _amounts(blank: Any) -> Record:

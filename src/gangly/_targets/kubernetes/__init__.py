@@ -1,0 +1,1 @@
+"""A Kubernetes cluster, for someone who has rights in one namespace."""
