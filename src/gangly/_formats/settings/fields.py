@@ -70,8 +70,8 @@ class _Targets(MapOf):
         cluster = _cluster_target().schema()
         other = {
             "type": "object",
-            "properties": {"kind": {"enum": list(_KINDS[1:])}},
-            "if": {"properties": {"kind": {"const": KUBERNETES}}},
+            "properties": {"kind": {"description": "its scheduler", "enum": list(_KINDS[1:])}},
+            "if": {"properties": {"kind": {"description": "a cluster", "const": KUBERNETES}}},
             "then": cluster,
         }
         return {
