@@ -1,0 +1,148 @@
+"""All that a target must know to put the agent in a place. Each replica has one place.
+
+Give every place `archive.build()`, `dumps(plan)` and the run's secret as files, the variables
+below, and `COMMAND`. Its journal comes on standard output, and `reading` decodes that.
+
+In `SpreadPlan.gang`, paths are the place's own, and a relative `workdir` starts from the folder
+in which the agent was started. `engine`, `gpus` and each role's `container` stay empty. No command
+is `ENTRY_POINT`, and no companion has an image. The values of `secrets` must be in the place's
+environment. A `sync` whose `to` is empty goes where the outputs go.
+
+Ending a run:
+
+- SIGTERM takes away one *place*. Its processes get `gang.grace` seconds, so allow that and
+  `TIME_TO_LEAVE`. The agent exits with `LOST`, and the others wait for a replacement.
+- To *cancel*, do one of these in any one place: run `CANCEL_COMMAND`, put anything in the file
+  that `CANCEL_FILE` names, or send the agent SIGUSR1. Every place then gives the verdict.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, NamedTuple
+
+from .. import plan as gang_plan
+from ..plan import GangPlan
+
+VERSION = 1
+
+# Variables of a place. The job's processes do not see them.
+PREFIX = "GANGLY_PLACE_"
+ARCHIVE_FILE = "GANGLY_PLACE_ARCHIVE"
+PLAN_FILE = "GANGLY_PLACE_PLAN"
+SECRET_FILE = "GANGLY_PLACE_SECRET"  # holds `new_secret()`
+HOME = "GANGLY_PLACE_HOME"  # a writable folder of this place's own, best with a short path
+INDEX = "GANGLY_PLACE_INDEX"  # in ROLE, or with no ROLE in the whole gang
+# These are optional.
+ROLE = "GANGLY_PLACE_ROLE"
+MESSAGE_FILE = "GANGLY_PLACE_MESSAGE"  # gets the last words, for `read_message`
+CANCEL_FILE = "GANGLY_PLACE_CANCEL"
+HOSTS = "GANGLY_PLACE_HOSTS"  # `SpreadPlan.hosts` with commas, where they are known only late
+LISTEN = "GANGLY_PLACE_LISTEN"  # the address to listen on; default: all
+CODE_URL = "GANGLY_PLACE_CODE_URL"  # `CodePlan.url`, where that holds a credential
+PYTHON = "GANGLY_PLACE_PYTHON"  # tried first
+
+# Exit codes. The job's own is in the journal and the message.
+SUCCEEDED = 0
+FAILED = 86  # a verdict, cancellation included: the scheduler must not retry it
+LOST = 143  # like every other code: the scheduler should replace the place
+
+TIME_TO_LEAVE = 20  # seconds, for a last `sync` and the outputs
+LONGEST_MESSAGE = 4096
+OUTPUTS_IN_JOURNAL = 2 << 20  # bytes from each place, where there is no durable folder
+
+# In the durable folder.
+JOURNALS = "journal"  # a `*.log` for each agent that ever ran: what it wrote to standard output
+OUTPUTS = "outputs"
+
+# Reasons for a verdict, besides the lifecycle's.
+PEERS_MISSING = "peers_missing"
+PLACE_LOST = "place_lost"
+UNPREPARED = "unprepared"
+NO_PYTHON = "no_python"
+REFUSED_EXIT = 125  # the run's exit code for the last two
+
+_NO_PYTHON = (
+    "this image has no Python 3.8 or newer, which gangly needs for its agent. "
+    "Use an image that has one, or run with --no-agent"
+)
+_USABLE = "import sys, zlib, socket, hmac, json, subprocess; sys.exit(sys.version_info < (3, 8))"
+
+# It has no `$(` and no `$$`, which some schedulers would expand.
+BOOTSTRAP = f"""\
+for python in "${PYTHON}" python3 python /usr/bin/python3 /usr/local/bin/python3 \\
+    /opt/conda/bin/python python3.14 python3.13 python3.12 python3.11 python3.10 python3.9 \\
+    python3.8; do
+  if "$python" -I -S -c '{_USABLE}' >/dev/null 2>&1; then
+    exec "$python" -I -S "${ARCHIVE_FILE}"
+  fi
+done
+why='{_NO_PYTHON}'
+echo "gangly: $why" >&2
+if [ -n "${MESSAGE_FILE}" ]; then
+  printf '{{"reason": "{NO_PYTHON}", "exit_code": {REFUSED_EXIT}, "summary": "%s"}}' "$why" \\
+    >"${MESSAGE_FILE}"
+fi
+exit {FAILED}
+"""
+COMMAND = ("/bin/sh", "-c", BOOTSTRAP)
+
+CANCEL_IN_HOME = "cancel"
+CANCEL_COMMAND = ("/bin/sh", "-c", f'echo cancel >"${HOME}/{CANCEL_IN_HOME}"')
+
+
+class CodePlan(NamedTuple):
+    """A tar archive, compressed or not."""
+
+    folder: str  # to unpack it in. MPI needs the same path in every place
+    sha256: str  # of the whole archive in hexadecimal, or the first 32 digits or more of that
+    parts: tuple[str, ...] = ()  # files that make it up, in order; one on a volume is one part
+    url: str = ""  # http or https, if it has no parts
+
+
+class SpreadPlan(NamedTuple):
+    gang: GangPlan
+    hosts: tuple[str, ...]  # each replica's name or address, role after role
+    port: int = 29398  # the agents listen here, and an MPI job's slots on the next
+    code: CodePlan | None = None
+    durable: str = ""  # a folder of this run's own that all places share and that outlives them
+    remote_shell: bool = False  # `ssh PEER COMMAND` works. MPI jobs have it without asking
+    join_within: float = 600  # seconds for all places to be there
+    replace_within: float = 600  # and for a lost one to be replaced
+    silence: float = 30  # after which a place counts as lost
+    # For a scheduler that answers FAILED by deleting the places still running, logs and all: the
+    # others exit with 0, and the first exits with FAILED this many seconds after them.
+    linger: float = 0
+
+
+def new_secret() -> str:
+    return os.urandom(32).hex()
+
+
+def dumps(plan: SpreadPlan) -> str:
+    gang = json.loads(gang_plan.dumps(plan.gang))
+    return json.dumps({"version": VERSION, **gang_plan.to_data(plan), "gang": gang})
+
+
+def loads(text: str) -> SpreadPlan:
+    data = json.loads(text)
+    version = data.pop("version", None)
+    if version != VERSION:
+        raise ValueError(f"this agent reads plans of version {VERSION}, not {version}")
+    code = data["code"] and CodePlan(**{**data["code"], "parts": tuple(data["code"]["parts"])})
+    gang = gang_plan.loads(json.dumps(data["gang"]))
+    return SpreadPlan(**data)._replace(gang=gang, hosts=tuple(data["hosts"]), code=code)
+
+
+def read_message(text: str) -> dict[str, Any] | None:
+    """The fields of the `ended` event, if the place left a verdict.
+
+    With `alone`, the place gave up without word from the first, and another's verdict counts more.
+    """
+    try:
+        data = json.loads(text)
+    except ValueError:
+        return None
+    is_verdict = isinstance(data, dict) and {"reason", "exit_code", "summary"} <= data.keys()
+    return dict(data) if is_verdict else None
