@@ -59,7 +59,7 @@ def _gpus(request: Cursor, limit: Cursor) -> int:
     requested, limited = request.integer(0, 1024), limit.integer(0, 1024)
     if requested and requested != limited:
         message = "a cluster rejects a request for GPUs unless the limit is the same"
-        request.warn("gpu-limit", message, "Give the number under `limits` only.")
+        request.warn("gpu-limit", message, "Give the same number under `limits`.")
     return limited if limited is not None else requested or 0
 
 
@@ -68,7 +68,7 @@ def _check_device(name: str, request: Cursor, limit: Cursor) -> None:
     differ = not limit or (f"{request.raw}{limit.raw}".isdigit() and request.raw != limit.raw)
     if request and differ and "kubernetes.io/" not in name:
         message = f"a cluster rejects a request for {named(name)} unless the limit is the same"
-        request.warn("gpu-limit", message, "Give the number under `limits` only.")
+        request.warn("gpu-limit", message, "Give the same number under `limits`.")
 
 
 def _request(request: Cursor, limit: Cursor, read: Any) -> Any:

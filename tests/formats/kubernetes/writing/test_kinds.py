@@ -227,3 +227,12 @@ def test_any_sound_job_is_written_alike_each_time_or_refused(document, kind):
     assert (write(job, kind), job) == (result, before)
     assert "\\u0000" not in json.dumps(result.manifests)
     assert sum(map(len, result.seats.values())) >= sum(role.replicas for role in job.roles)
+
+
+def test_what_is_limited_is_also_requested_or_volcanos_queues_would_not_count_it():
+    role = {"gpus": 2, "memory": "1Gi", "command": ["x"]}
+    role["kubernetes"] = {"container": {"resources": {"limits": {"memory": "1Gi"}}}}
+    text = json.dumps({"name": "j", "image": "i", "roles": {"w": role}})
+    [container] = spec_of(text, "volcano")["tasks"][0]["template"]["spec"]["containers"]
+    amounts = {"memory": "1Gi", "nvidia.com/gpu": 2}
+    assert container["resources"] == {"requests": amounts, "limits": amounts}

@@ -183,13 +183,12 @@ def _resources(role: Role, rest: Mapping[str, Any]) -> Object:
     if role.memory is not None:
         own["memory"] = quantity(role.memory)
     for name in own.keys() & limits.keys():
-        # A limit is also the request, and may not be below it.
         if _amount(name, limits[name]) < _amount(name, own[name]):
-            limits[name] = own[name]
-        if _amount(name, limits[name]) == _amount(name, own[name]):
-            del own[name]
+            limits[name] = own[name]  # a limit may not be below the request
     if role.gpus:
-        limits[section_of(role).get("gpu_resource", "nvidia.com/gpu")] = role.gpus
+        # A limit is also a pod's request, but Volcano's queues count only what a job requests.
+        gpu = section_of(role).get("gpu_resource", "nvidia.com/gpu")
+        own[gpu] = limits[gpu] = role.gpus
     amounts = {
         # A CRD takes whole numbers or text.
         key: {name: str(n) if isinstance(n, float) else n for name, n in some.items()}
