@@ -13,9 +13,16 @@ from .placeholders import fill
 
 
 class Keeper:
-    def __init__(self, layout: Layout, outputs: str, outside: Callable[[Seat, str], str]) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        outputs: str,
+        outside: Callable[[Seat, str], str],
+        only: int | None = None,  # the rank that is on this host, if the others are not
+    ) -> None:
+        self._seats = layout.seats if only is None else (layout.seats[only],)
         self._outside = outside
-        self._layout = layout
+        self.layout = layout
         self._outputs = outputs
         self._done = threading.Event()
         self._thread: threading.Thread | None = None
@@ -30,22 +37,26 @@ class Keeper:
         if self._thread:
             self._thread.join()
         problems = self._copy(self._synced())
-        for pattern in self._layout.plan.outputs:
-            found = {pair for seat in self._layout.seats for pair in self._matches(pattern, seat)}
+        for pattern in self.layout.plan.outputs:
+            found = self.matches(pattern)
             problems += self._copy(found) if found else [f"the job wrote no output {pattern}"]
         return problems
+
+    def matches(self, pattern: str) -> set[tuple[str, str]]:
+        """Each file or folder, and where it is to be kept."""
+        return {pair for seat in self._seats for pair in self._matches(pattern, seat)}
 
     def _keep_syncing(self, every: float) -> None:
         while not self._done.wait(every):
             self._copy(self._synced())  # what fails now is tried again, and reported at the end
 
     def _synced(self) -> set[tuple[str, str]]:
-        sync = self._layout.plan.sync
+        sync = self.layout.plan.sync
         if sync is None:
             return set()
         pairs = set()
-        for seat in self._layout.seats:
-            lookup = lookup_for(self._layout, seat)
+        for seat in self._seats:
+            lookup = lookup_for(self.layout, seat)
             source = os.path.join(fill(seat.role.workdir, lookup), fill(sync.path, lookup))
             source = self._outside(seat, source)
             if os.path.exists(source):
@@ -55,7 +66,7 @@ class Keeper:
     def _matches(self, pattern: str, seat: Seat) -> Iterator[tuple[str, str]]:
         import glob
 
-        lookup = lookup_for(self._layout, seat)
+        lookup = lookup_for(self.layout, seat)
         workdir = fill(seat.role.workdir, lookup)
 
         def literally(name: str) -> str | None:

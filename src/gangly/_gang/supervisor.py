@@ -109,6 +109,9 @@ class Supervisor:
             return _SWEEP_EVERY
         return _WEIGH_EVERY if self._limits() else None
 
+    def is_set_up(self, rank: int) -> bool:
+        return rank in self._set_up
+
     def abandon(self) -> None:
         """Stops everything, for when the coordinator cannot go on."""
         for rank in self._lives:

@@ -1,0 +1,61 @@
+"""Says whom a gang is waiting for, and why."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from ..lifecycle.state import CANCELLED_EXIT
+from .charter import Charter
+from .contract import PEERS_MISSING, PLACE_LOST
+from .states import Report, View
+
+CANCELLED: dict[str, Any] = {"reason": "cancelled", "exit_code": CANCELLED_EXIT, "summary": ""}
+
+_NAMED, _EXPLAINED = 20, 3
+
+
+def unreachable(charter: Charter, rank: int, trouble: str | None) -> str:
+    return f"cannot reach {charter.whereabouts(rank)}: {trouble or 'no answer yet'}"
+
+
+def of_places(
+    charter: Charter, view: View, reports: Mapping[int, Report], troubles: Mapping[int, str]
+) -> str:
+    """As the first place sees it. An empty trouble means that the place did answer."""
+    names = charter.names
+    vacant = [rank for rank, tenant in enumerate(view.tenants) if not tenant]
+    if not vacant:
+        slow = [
+            f"{names[rank]} {report.trouble if report.unpacked else 'is still getting its code'}"
+            for rank, report in sorted(reports.items())
+            if report.trouble or not report.unpacked
+        ]
+        return "; ".join(slow[:_EXPLAINED]) or "its places are still looking for each other"
+
+    def why(rank: int) -> str:
+        if rank in reports:
+            return f"{names[rank]} is still stopping"
+        if troubles.get(rank) == "":
+            return f"{names[rank]} is up but has not reached {charter.whereabouts(0)}"
+        return f"{names[0]} {unreachable(charter, rank, troubles.get(rank))}"
+
+    who = ", ".join(names[rank] for rank in vacant[:_NAMED])
+    more = f" and {len(vacant) - _NAMED} more" if len(vacant) > _NAMED else ""
+    reasons = "; ".join(map(why, vacant[:_EXPLAINED]))
+    return f"{who}{more} {'is' if len(vacant) == 1 else 'are'} missing ({reasons})"
+
+
+def of_first(charter: Charter, rank: int, trouble: str | None) -> str:
+    """As another place sees it."""
+    names = charter.names
+    return f"{names[0]} is missing ({names[rank]} {unreachable(charter, 0, trouble)})"
+
+
+def ending(charter: Charter, view: View, why: str) -> dict[str, Any]:
+    seconds = f"{charter.patience(view):g} s"
+    if view.state:
+        summary = f"a lost place was not replaced within {seconds}, so the gang gave up the rest"
+    else:
+        summary = f"the gang was not complete within {seconds}, so nothing was started"
+    reason = PLACE_LOST if view.state else PEERS_MISSING
+    return {"reason": reason, "exit_code": 1, "summary": f"{summary}: {why}"}

@@ -1,0 +1,219 @@
+"""The pure function from the last view and the places' reports to the next view."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, Mapping, Tuple
+
+from .. import narration
+from ..lifecycle import machine
+from ..lifecycle.state import (
+    ACTIVE,
+    Cancel,
+    Cause,
+    Cleared,
+    Evicted,
+    Exited,
+    News,
+    Order,
+    Phase,
+    Restarting,
+    Running,
+    Start,
+    State,
+    Tick,
+)
+from . import absence
+from .charter import Charter
+from .contract import REFUSED_EXIT, UNPREPARED
+from .states import Exit, Report, Stage, View
+
+Note = Tuple[str, Dict[str, Any]]  # an event's type and fields; a `remark` has only `text`
+
+_KILLED = 137
+_REMEMBERED = 100  # replicas that ran out of memory
+
+
+def decide(
+    charter: Charter,
+    view: View,
+    reports: Mapping[int, Report],
+    troubles: Mapping[int, str],
+    now: float,
+) -> tuple[View, list[Note]]:
+    """`reports` are of the places in touch; `troubles` say why others could not be reached."""
+    turn = _Turn(charter, view, reports, now)
+    if not view.ending:
+        turn.seat()
+        turn.work()
+    if not turn.view.ending:
+        turn.keep_deadline(troubles)
+    if turn.view.ending:
+        turn.wind_up()
+    if turn.view == view:
+        return view, turn.notes
+    return turn.view._replace(serial=view.serial + 1, clock=now), turn.notes
+
+
+class _Turn:
+    def __init__(
+        self, charter: Charter, view: View, reports: Mapping[int, Report], now: float
+    ) -> None:
+        self.charter = charter
+        self.gang = charter.gang
+        self.view = view
+        self.reports = reports
+        self.now = now
+        self.notes: list[Note] = []
+
+    @property
+    def state(self) -> State:
+        assert self.view.state, "the gang has not begun"
+        return self.view.state
+
+    def seat(self) -> None:
+        tenants = list(self.view.tenants)
+        for rank, tenant in enumerate(tenants):
+            report = self.reports.get(rank)
+            if tenant and (not report or report.leaving or report.tenant != tenant):
+                tenants[rank] = ""
+                self._lose(rank)
+            # One that was given up for lost may come back, but not with its old processes.
+            if not tenants[rank] and report and not (report.leaving or report.live):
+                tenants[rank] = report.tenant
+        self._update(tenants=tuple(tenants))
+        roster, reports = self.view.roster, self.reports.values()
+        self._update(
+            whole=bool(roster) and all(r.unpacked and r.reached == roster for r in reports)
+        )
+
+    def work(self) -> None:
+        if any(report.cancelled for report in self.reports.values()):
+            self._end(**absence.CANCELLED)
+        for rank, report in sorted(self.reports.items()):
+            if report.broken and not report.leaving:
+                self._end(UNPREPARED, REFUSED_EXIT, f"{self.charter.names[rank]} {report.broken}")
+        if self.view.whole and not (self.view.state or self.view.ending):
+            self._obey(*machine.begin(self.gang, self.now))
+        if self.view.ending or not self.view.state:
+            return
+        self._listen()
+        self._hear_exits()
+        self._clear()
+        due = machine.next_deadline(self.gang, self.state)
+        if due is not None and due <= self.now:
+            self._hear(Tick())
+        busy = (r for r in self._seated() if self.state.replicas[r].phase in ACTIVE)
+        self._update(set_up=all(self.reports[rank].set_up for rank in busy))
+
+    def keep_deadline(self, troubles: Mapping[int, str]) -> None:
+        view = self.view
+        to_start = (Phase.WAITING, Phase.STARTING)
+        if view.whole or (view.state and all(r.phase not in to_start for r in view.state.replicas)):
+            self._update(short_since=None)
+        elif view.short_since is None:
+            self._update(short_since=self.now)
+        elif self.now - view.short_since >= self.charter.patience(view):
+            why = absence.of_places(self.charter, view, self.reports, troubles)
+            self._end(**absence.ending(self.charter, view, why))
+
+    def wind_up(self) -> None:
+        view, reports = self.view, self.reports.values()
+        if view.stage == Stage.DISMISSED or any(report.stage < view.stage for report in reports):
+            return
+        if view.stage == Stage.OTHERS_KEEP:
+            # A replacement that came to find nobody would fail a run that has succeeded.
+            is_short = len(reports) < len(view.tenants) and not (view.ending or {})["exit_code"]
+            if is_short and self.now < view.ended_at + self.charter.plan.silence:
+                return
+            found = {pattern for report in reports for pattern in report.found}
+            wanted = self.charter.plan.gang.outputs if view.state else ()
+            self._update(unmatched=tuple(each for each in wanted if each not in found))
+        self._update(stage=view.stage + 1)
+
+    def _seated(self) -> list[int]:
+        return [rank for rank, tenant in enumerate(self.view.tenants) if tenant]
+
+    def _lose(self, rank: int) -> None:
+        if self.view.state:
+            self.notes.append(("lost", {"place": self.charter.names[rank]}))
+            self._hear(Evicted(rank, self.state.replicas[rank].incarnation))
+
+    def _listen(self) -> None:
+        for rank in self._seated():
+            report, replica = self.reports[rank], self.state.replicas[rank]
+            if report.incarnation != replica.incarnation or replica.phase not in ACTIVE:
+                continue
+            if report.running and replica.phase is Phase.STARTING:
+                self._hear(Running(rank, report.incarnation))
+            if report.exit_code is None:
+                continue
+            exit = Exit(rank, report.incarnation, report.exit_code)
+            if exit not in self.view.exits:
+                self._update(exits=(*self.view.exits, exit), roll=self.view.roll + bool(exit.code))
+                if report.out_of_memory:
+                    known = (*self.view.out_of_memory, (rank, report.incarnation))
+                    self._update(out_of_memory=known[-_REMEMBERED:])
+
+    def _hear_exits(self) -> None:
+        # When a place goes, its peers often crash before we notice, and that is no fault of the
+        # job's. So a failure counts only once every place has been heard from since.
+        if all(self.reports[rank].roll >= self.view.roll for rank in self._seated()):
+            for exit in sorted(self.view.exits, key=lambda exit: exit.code != _KILLED):
+                self._hear(Exited(*exit))
+            self._update(exits=())
+
+    def _clear(self) -> None:
+        for rank, replica in enumerate(self.state.replicas):
+            if not replica.live or replica.phase in ACTIVE:
+                continue
+            if replica.phase is Phase.WAITING and not self.view.whole:
+                continue  # the restart is put off, so that places lost in a row cost only one
+            report = self.reports[rank] if self.view.tenants[rank] else None
+            if not report or (report.incarnation == replica.incarnation and not report.live):
+                self._hear(Cleared(rank, replica.incarnation))
+
+    def _hear(self, news: News) -> None:
+        if not self.view.ending:
+            self._obey(*machine.step(self.gang, self.state, news, self.now))
+
+    def _obey(self, state: State, orders: list[Order]) -> None:
+        """Places read starts and stops from the state itself."""
+        self._update(state=state)
+        spent = self.view.out_of_memory
+        for order in orders:
+            if isinstance(order, Start):
+                others = (rank for rank in self.view.in_place if rank != order.rank)
+                self._update(in_place=(*others, *[order.rank] * order.in_place))
+            elif isinstance(order, Restarting):
+                fields = {"action": order.action, "cause": self._described(order.cause)}
+                text = narration.restart(self.gang, state, order, spent)
+                self.notes += [("restarting", fields), ("remark", {"text": text})]
+        if state.verdict:
+            self._end(
+                state.verdict.reason,
+                state.verdict.exit_code,
+                narration.summary(self.gang, state, state.verdict, spent),
+                cause=self._described(state.verdict.cause),
+                first_failure=self._described(state.first_failure),
+            )
+
+    def _end(self, reason: str, exit_code: int, summary: str, **more: Any) -> None:
+        if self.view.ending:
+            return
+        ending = {"reason": str(reason), "exit_code": exit_code, "summary": summary, **more}
+        state = self.view.state and machine.step(self.gang, self.state, Cancel(), self.now)[0]
+        self._update(state=state, ending=ending, ended_at=self.now, stage=Stage.STOPPING)
+
+    def _described(self, cause: Cause | None) -> dict[str, Any] | None:
+        if cause is None:
+            return None
+        return {
+            "event": str(cause.event),
+            "role": self.gang.role_of[cause.rank].name,
+            "index": self.gang.index_of(cause.rank),
+            "incarnation": cause.incarnation,
+            "exit_code": cause.exit_code,
+        }
+
+    def _update(self, **changes: Any) -> None:
+        self.view = self.view._replace(**changes)

@@ -1,0 +1,147 @@
+"""Keeps what a place's replica produces: in the durable folder, or else in the journal."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import zlib
+from typing import Any, NamedTuple
+
+from .. import mirror
+from ..keeper import Keeper
+from ..layout import Layout
+from . import contract
+from .site import Site
+
+_PIECE = 8192
+_SURELY_THE_SAME = 64 << 20  # a larger file with another's size and time is not read to compare
+_NAMED = 5
+_INTERRUPTED = "interrupted"
+
+
+class Crop(NamedTuple):
+    found: list[str]  # the patterns that matched
+    pieces: list[dict[str, Any]]  # the fields of `file` events
+    problems: list[str]
+
+
+class Harvest:
+    def __init__(self, site: Site, layout: Layout) -> None:
+        self._site = site
+        self._folder = os.path.join(site.plan.durable or site.home, contract.OUTPUTS)
+        self._keeper = Keeper(self._for_sync(layout), self._folder, lambda _, path: path, site.rank)
+
+    def follow(self, layout: Layout) -> None:
+        self._keeper.layout = self._for_sync(layout)
+
+    def gather(self, *, is_final: bool) -> Crop:
+        """Not final: the place is being taken away, and its replacement will do the work again."""
+        crop = Crop([], [], self._keeper.finish())
+        if not (is_final or self._site.plan.durable):
+            return crop
+        files = self._files(crop)
+        if not self._site.plan.durable:
+            self._pack(files, crop)
+            return crop
+        for name, path in files.items():
+            try:
+                self._keep(path, name if is_final else f"{_INTERRUPTED}/{self._site.name}/{name}")
+            except OSError as error:
+                crop.problems.append(f"could not keep {path}: {error.strerror}")
+        return crop
+
+    def _for_sync(self, layout: Layout) -> Layout:
+        sync = layout.plan.sync
+        sync = sync and sync._replace(to=sync.to or self._folder)
+        return layout._replace(plan=layout.plan._replace(sync=sync, outputs=()))
+
+    def _files(self, crop: Crop) -> dict[str, str]:
+        """By the name under which each is kept."""
+        site, files = self._site, {}
+        wanted = [] if site.plan.durable else [(self._folder, self._folder)]  # what was synced
+        wanted = [pair for pair in wanted if os.path.isdir(pair[0])]
+        for pattern in site.plan.gang.outputs:
+            matches = self._keeper.matches(pattern)
+            crop.found.extend([pattern] if matches else [])
+            wanted += sorted(matches)
+        for source, destination in wanted:
+            try:
+                for path, kept in mirror.pairs(source, destination, site.plan.durable or site.home):
+                    files[os.path.relpath(kept, self._folder)] = path
+            except OSError as error:
+                crop.problems.append(f"could not keep all of {source}: {error}")
+        return files
+
+    def _keep(self, path: str, name: str) -> None:
+        kept = os.path.join(self._folder, name)
+        if self._site.rank == 0 or name.startswith(f"{_INTERRUPTED}/"):
+            mirror.copy(path, kept)
+        elif not _claim(path, kept, self._site.tenant) and not _is_same(path, kept):
+            mirror.copy(path, os.path.join(self._folder, self._site.name, name))
+
+    def _pack(self, files: dict[str, str], crop: Crop) -> None:
+        room, left_out = contract.OUTPUTS_IN_JOURNAL, []
+        sizes = {
+            name: os.path.getsize(path) for name, path in files.items() if os.path.isfile(path)
+        }
+        for name in sorted(files, key=lambda name: (sizes.get(name, 0), name)):
+            cost = sizes.get(name, 0) + 256  # many empty files fill a log too
+            if name not in sizes or cost > room + 256:
+                left_out.append(name)
+                continue
+            try:
+                crop.pieces.extend(self._pieces(name, files[name], sizes[name]))
+                room -= cost
+            except OSError as error:
+                crop.problems.append(f"could not keep {files[name]}: {error.strerror}")
+        if left_out:
+            more = f" and {len(left_out) - _NAMED} more" if len(left_out) > _NAMED else ""
+            crop.problems.append(
+                f"{self._site.name} could not keep {', '.join(left_out[:_NAMED])}{more}: with no "
+                f"volume, a place keeps only plain files, {contract.OUTPUTS_IN_JOURNAL >> 20} MiB "
+                "in all. Write them to a mounted volume, or give the target one for its runs"
+            )
+
+    def _pieces(self, name: str, path: str, size: int) -> list[dict[str, Any]]:
+        with open(path, "rb") as file:
+            data, mode = file.read(size), os.fstat(file.fileno()).st_mode & 0o777
+        site = self._site
+        about = {"place": site.name, "rank": site.rank, "name": name, "mode": mode}
+        return [
+            {**about, "size": len(data), "at": at, "data": _packed(data[at : at + _PIECE])}
+            for at in range(0, len(data) or 1, _PIECE)
+        ]
+
+
+def _packed(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+def _claim(path: str, kept: str, tenant: str) -> bool:
+    """Copies it unless another place has taken that name, or does so meanwhile."""
+    if os.path.lexists(kept):
+        return False
+    partial = os.path.join(os.path.dirname(kept), f".gangly-{tenant}")
+    try:
+        mirror.copy(path, partial)
+        os.link(partial, kept, follow_symlinks=False)
+    except (FileExistsError, NotADirectoryError):
+        return False
+    except OSError:  # a file system with no hard links, or something that is not copied
+        if os.path.lexists(kept):
+            return False
+        mirror.copy(path, kept)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(partial)
+    return True
+
+
+def _is_same(path: str, kept: str) -> bool:
+    import filecmp
+
+    if os.path.isfile(path) and os.path.isfile(kept):
+        is_large = os.path.getsize(path) > _SURELY_THE_SAME
+        return (is_large and mirror.is_copy(path, kept)) or filecmp.cmp(path, kept, shallow=False)
+    return mirror.is_copy(path, kept)

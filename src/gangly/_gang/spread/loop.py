@@ -1,0 +1,80 @@
+"""Waits until there is something to decide, and passes on the job's output meanwhile."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import signal
+import threading
+import time
+from typing import Callable, Generic, TypeVar
+
+T = TypeVar("T")
+
+_LEAVE = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Loop:
+    def __init__(self) -> None:
+        self.selector = selectors.DefaultSelector()  # each key's data is called when it is ready
+        self.told_to_leave = self.told_to_cancel = False
+        self._stirred = False
+        self._bell, self._rope = os.pipe()
+        for descriptor in (self._bell, self._rope):
+            os.set_blocking(descriptor, False)
+        signal.set_wakeup_fd(self._rope, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, signal.SIGUSR1, *_LEAVE):
+            signal.signal(number, self._signalled)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        self.selector.register(self._bell, selectors.EVENT_READ, self._rung)
+
+    def stir(self) -> None:
+        """Ends this wait, or the next."""
+        self._stirred = True
+
+    def ring(self) -> None:
+        """The same, from another thread."""
+        with contextlib.suppress(BlockingIOError):
+            os.write(self._rope, b"\0")
+
+    def wait(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while True:
+            left = 0 if self._stirred else max(until - time.monotonic(), 0)
+            for key, _ in self.selector.select(left):
+                key.data()
+            if self._stirred or not left:
+                self._stirred = False
+                return
+
+    def _signalled(self, number: int, _: object) -> None:
+        self.told_to_leave |= number in _LEAVE
+        self.told_to_cancel |= number == signal.SIGUSR1
+
+    def _rung(self) -> None:
+        os.read(self._bell, 4096)
+        self.stir()
+
+
+class Errand(Generic[T]):
+    """Work that may block, done on a thread so that the place stays in touch."""
+
+    def __init__(self, loop: Loop, work: Callable[[], T]) -> None:
+        self.done = False
+        self._outcome: T | Exception
+        threading.Thread(target=self._run, args=(loop, work), daemon=True).start()
+
+    def result(self) -> T:
+        """Raises what the work did."""
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+    def _run(self, loop: Loop, work: Callable[[], T]) -> None:
+        try:
+            self._outcome = work()
+        except Exception as error:
+            self._outcome = error
+        self.done = True
+        loop.ring()

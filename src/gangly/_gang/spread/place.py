@@ -1,0 +1,120 @@
+"""The agent in one place, from joining the gang to its verdict."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import Any, Mapping
+
+from . import absence, contract
+from .dialling import listen
+from .links import Door
+from .loop import Loop
+from .scout import Scout
+from .site import Site, UnusableError
+from .standing import First, Other
+from .states import Stage, View
+from .tenant import Tenant
+from .transcript import Transcript
+
+_TICK = 0.1
+_FIRST_NOTICE, _NEXT_NOTICE = 3.0, 15.0  # seconds before it says whom it waits for
+
+
+class Place:
+    def __init__(self, site: Site, loop: Loop, transcript: Transcript) -> None:
+        self._site = site
+        self._loop = loop
+        self._transcript = transcript
+        try:
+            listener = listen(site.given.get(contract.LISTEN, ""), site.plan.port)
+        except OSError as error:
+            why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+            raise UnusableError(f"cannot listen on port {site.plan.port}: {why}") from None
+        self._door = Door(loop, listener, site.secret, {"rank": site.rank, "tenant": site.tenant})
+        self._scout = Scout(loop, site.plan, site.secret, {})
+        self._standing = Other(site, loop) if site.rank else First(site, loop, transcript)
+        self._tenant = Tenant(site, loop, transcript)
+        self._noticed, self._notice_at = "", time.monotonic() + _FIRST_NOTICE
+
+    def run(self) -> Mapping[str, Any] | None:
+        """Returns the verdict, or None if the place was taken away before there was one."""
+        try:
+            while (view := self._turn()) and self._tenant.report.stage < Stage.DISMISSED:
+                self._loop.wait(min(self._tenant.patience() or _TICK, _TICK))
+        except Exception:
+            self._tenant.abandon()
+            raise
+        for pattern in view.unmatched if self._site.rank == 0 else ():
+            self._transcript.event("warning", text=f"the job wrote no output {pattern}")
+        return view.ending
+
+    def see_off(self, linger: float) -> None:
+        """Stays until the others have gone, and then for `linger`. Latecomers get the verdict."""
+        until = time.monotonic() + self._site.plan.silence
+        while self._standing.has_company and time.monotonic() < until:
+            self._answer()
+        until = time.monotonic() + linger
+        while time.monotonic() < until and not self._loop.told_to_leave:
+            self._answer()
+
+    def _answer(self) -> None:
+        self._loop.wait(_TICK)
+        self._exchange()
+
+    def _exchange(self) -> None:
+        for link, hello in self._door.joiners():
+            self._standing.admit(link, hello)
+        self._standing.exchange(self._tenant.report)
+
+    def _turn(self) -> View:
+        tenant, view = self._tenant, self._standing.view
+        if (self._loop.told_to_leave or self._standing.superseded) and not view.ending:
+            if not tenant.report.leaving:
+                tenant.update(leaving=True)
+                self._exchange()  # before its peers can miss our processes
+            view = view._replace(stage=Stage.DISMISSED)
+        tenant.update(cancelled=tenant.report.cancelled or self._is_cancelled())
+        tenant.follow(view)
+        self._look_for_peers(view)
+        self._exchange()
+        self._give_notice()
+        self._transcript.flush()
+        return view
+
+    def _is_cancelled(self) -> bool:
+        own = os.path.join(self._site.home, contract.CANCEL_IN_HOME)
+        files = (own, self._site.given.get(contract.CANCEL_FILE, ""))
+        return self._loop.told_to_cancel or any(map(_has_content, files))
+
+    def _look_for_peers(self, view: View) -> None:
+        scout, roster = self._scout, "" if view.stage else view.roster
+        scout.collect()
+        if not roster or roster == self._tenant.report.reached:
+            return
+        unmet = [r for r, tenant in enumerate(view.tenants) if scout.tenants.get(r) != tenant]
+        scout.seek(unmet)
+        troubles = (
+            absence.unreachable(
+                self._site.charter, r, scout.troubles[r] or "its forerunner answers"
+            )
+            for r in unmet
+            if r in scout.troubles
+        )
+        self._tenant.update(reached="" if unmet else roster, trouble=next(troubles, ""))
+
+    def _give_notice(self) -> None:
+        now = time.monotonic()
+        shortage = "" if self._tenant.report.leaving else self._standing.shortage()
+        if not shortage:
+            self._noticed, self._notice_at = "", now + _FIRST_NOTICE
+        elif now >= self._notice_at and shortage != self._noticed:
+            self._noticed, self._notice_at = shortage, now + _NEXT_NOTICE
+            self._transcript.event("waiting", text=shortage)
+
+
+def _has_content(path: str) -> bool:
+    try:
+        return os.path.getsize(path) > 0
+    except OSError:
+        return False

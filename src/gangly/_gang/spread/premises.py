@@ -1,0 +1,93 @@
+"""A place as the ground on which its replica stands, and the gang as it is seen from there."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Callable, Mapping
+
+from .. import process_table
+from ..ground import Host
+from ..journal.events import EventWriter
+from ..launch import Spawn
+from ..layout import Layout, Seat
+from . import remote_shell
+from .channel import derive
+from .site import Site
+
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+_MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+
+
+def layout_at(site: Site) -> Layout:
+    plan, start = remote_shell.equipped(site), os.getcwd()
+    roles = tuple(role._replace(workdir=os.path.join(start, role.workdir)) for role in plan.roles)
+    seats: list[Seat] = []
+    for role in roles:
+        for number in range(role.replicas):
+            rank = len(seats)
+            gpus = _gpus(role.gpus, site.inherited if rank == site.rank else {})
+            root = os.path.join(site.home, "replica")
+            seats.append(Seat(rank, role, number, site.plan.hosts[rank], gpus, root))
+    return Layout(
+        plan._replace(roles=roles),
+        attempt=1,
+        seats=tuple(seats),
+        port=lambda fixed, seat: fixed,  # each replica has an address of its own
+        scratch=site.scratch,
+        token=derive(site.secret, "framework").decode(),
+        cpus=os.cpu_count() or 1,
+        inherited=site.inherited,
+    )
+
+
+def _gpus(count: int, variables: Mapping[str, str]) -> tuple[str, ...]:
+    """Their ids, for the record."""
+    for name in (_VISIBLE, "NVIDIA_VISIBLE_DEVICES"):
+        ids = variables.get(name, "").split(",")
+        if len(ids) == count and all(i.isdigit() or i.startswith(("GPU-", "MIG-")) for i in ids):
+            return tuple(ids)
+    return tuple(map(str, range(count)))
+
+
+class Premises(Host):
+    def __init__(self, site: Site, events: EventWriter, must_wait: Callable[[], bool]) -> None:
+        plan = site.plan.gang
+        plan = plan._replace(links={}) if site.rank else plan
+        super().__init__(plan, events, process_table.adopt_orphans())
+        self._site = site
+        self._must_wait = must_wait
+        self._visible = site.inherited.get(_VISIBLE)
+        self._has_limit = False
+        self._kills = 0
+
+    def enter(self, layout: Layout, seat: Seat) -> None:
+        super().enter(layout, seat)
+        os.makedirs(seat.root, exist_ok=True)
+        self._visible = seat.role.env.get(_VISIBLE, self._visible)
+        self._has_limit, self._kills = bool(seat.role.memory), _memory_kills()
+
+    def settle(self) -> dict[int, str] | None:
+        return None if self._must_wait() else {}
+
+    def adapt(self, rank: int, spawn: Spawn) -> Spawn:
+        """Which GPUs a place has is its scheduler's business."""
+        env = {name: value for name, value in spawn.env.items() if name != _VISIBLE}
+        if self._visible is not None:
+            env[_VISIBLE] = self._visible
+        if remote_shell.is_wanted(self._site.plan):
+            env["PATH"] = f"{remote_shell.programs(self._site)}:{env.get('PATH', os.defpath)}"
+        return spawn._replace(env=env)
+
+    def past_memory(self, limits: Mapping[int, int], now: float) -> list[int]:
+        return []  # and so is its limit
+
+    def died_of_memory(self, rank: int) -> bool:
+        return self._has_limit and _memory_kills() > self._kills
+
+
+def _memory_kills() -> int:
+    for path in _MEMORY_EVENTS:
+        with contextlib.suppress(OSError), open(path) as file:
+            return sum(int(line.split()[1]) for line in file if line.startswith("oom_kill "))
+    return 0

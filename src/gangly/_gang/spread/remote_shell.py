@@ -1,0 +1,86 @@
+"""Lets an MPI launcher start processes in its own run's replicas, with no sshd.
+
+Each replica runs a *slot* beside its command, with the command's variables, and finds an `ssh`
+of ours first on its PATH. They trust each other by a key that only this run's places can derive.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from ..plan import CompanionPlan, GangPlan
+from ..wiring import mpi, mpi_across
+from . import contract
+from .channel import derive
+from .contract import SpreadPlan
+
+if TYPE_CHECKING:
+    from .site import Site
+
+
+def is_wanted(plan: SpreadPlan) -> bool:
+    gang = plan.gang
+    return plan.remote_shell or gang.framework == "mpi" or any(map(mpi.calls_launcher, gang.roles))
+
+
+def programs(site: Site) -> str:
+    return os.path.join(site.scratch, "bin")
+
+
+def equipped(site: Site) -> GangPlan:
+    """The plan, with a slot in every replica if it needs them."""
+    plan = site.plan.gang
+    if not is_wanted(site.plan):
+        return plan
+    slot = CompanionPlan("slot", _command(site, "slot"))
+    roles = tuple(role._replace(sidecars=(*role.sidecars, slot)) for role in plan.roles)
+    starts_ranks = plan.framework == "mpi" and mpi.driver(plan) is None
+    return plan._replace(roles=roles, framework=mpi_across.NAME if starts_ranks else plan.framework)
+
+
+def install(site: Site) -> None:
+    if not is_wanted(site.plan):
+        return
+    settings = {
+        "key": derive(site.secret, "remote shell").decode(),
+        "port": site.plan.port + 1,
+        "listen": site.given.get(contract.LISTEN, ""),
+        "rank": site.rank,
+        "hosts": site.plan.hosts,
+        "names": site.charter.names,
+        "patience": site.plan.join_within,
+        "programs": programs(site),
+    }
+    scripts = {
+        "ssh": f'exec {shlex.join(_command(site, "ssh"))} "$@"',
+        mpi_across.RELAY: mpi_across.relay_script(site.plan.gang, site.scratch),
+    }
+    os.makedirs(programs(site), exist_ok=True)
+    _write(_settings(site), json.dumps(settings), 0o600)
+    for name, script in scripts.items():
+        _write(os.path.join(programs(site), name), f"#!/bin/sh\n{script}\n", 0o700)
+
+
+def main(mode: str, settings: str, *arguments: str) -> NoReturn:
+    from . import slot
+
+    with open(settings) as file:
+        known = slot.Settings(**json.load(file))
+    sys.exit(slot.serve(known) if mode == "slot" else slot.ssh(known, arguments))
+
+
+def _settings(site: Site) -> str:
+    return os.path.join(site.scratch, "remote-shell.json")
+
+
+def _command(site: Site, mode: str) -> tuple[str, ...]:
+    return (sys.executable, "-I", "-S", os.path.join(site.scratch, "agent"), mode, _settings(site))
+
+
+def _write(path: str, text: str, mode: int) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        file.write(os.fsencode(text))

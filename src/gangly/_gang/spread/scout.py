@@ -1,0 +1,59 @@
+"""Finds out who answers to each peer's name.
+
+That a name resolves is not enough: for a while after a replacement it leads to the old place.
+"""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+from typing import Iterable
+
+from .channel import Message
+from .contract import SpreadPlan
+from .dialling import Call, UnreachedError, dial
+from .loop import Errand, Loop
+
+_AT_ONCE = 16
+_FIRST_REST, _LONGEST_REST = 0.05, 1.0
+
+
+class Scout:
+    def __init__(self, loop: Loop, plan: SpreadPlan, secret: bytes, hello: Message) -> None:
+        self._loop = loop
+        self._plan = plan
+        self._secret = secret
+        self._hello = hello
+        self._errands: dict[int, Errand[tuple[Call, Message]]] = {}
+        self._rests: dict[int, tuple[float, float]] = {}  # until when, and for how long
+        self.tenants: dict[int, str] = {}  # who last answered
+        self.troubles: dict[int, str] = {}  # with the last try; empty if it had none
+
+    def collect(self) -> list[Call]:
+        """Takes in the answers. Returns the calls that stay open, because they were to join."""
+        calls = []
+        for rank in [rank for rank, errand in self._errands.items() if errand.done]:
+            rest = min(2 * self._rests[rank][1], _LONGEST_REST)
+            self._rests[rank] = time.monotonic() + rest, rest
+            try:
+                call, answer = self._errands.pop(rank).result()
+            except UnreachedError as error:
+                self.troubles[rank] = str(error)
+                continue
+            self.tenants[rank], self.troubles[rank] = answer["tenant"], ""
+            if self._hello.get("joins"):
+                calls.append(call)
+            else:
+                call.socket.close()
+        return calls
+
+    def seek(self, ranks: Iterable[int]) -> None:
+        """Tries those whose turn it is."""
+        self._rests = {
+            rank: self._rests.get(rank, (0, _FIRST_REST)) for rank in (*ranks, *self._errands)
+        }
+        now, plan = time.monotonic(), self._plan
+        due = [r for r, (at, _) in self._rests.items() if at <= now and r not in self._errands]
+        for rank in sorted(due, key=self._rests.__getitem__)[: _AT_ONCE - len(self._errands)]:
+            work = partial(dial, plan.hosts[rank], plan.port, self._secret, self._hello, rank)
+            self._errands[rank] = Errand(self._loop, work)

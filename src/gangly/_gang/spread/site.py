@@ -1,0 +1,74 @@
+"""What is particular to one place: who it is, and where its things are."""
+
+from __future__ import annotations
+
+import os
+from typing import Mapping, NamedTuple
+
+from . import contract
+from .charter import Charter
+
+_SHORTEST_SECRET = 16
+
+
+class UnusableError(Exception):
+    """The place was not given what the contract asks for. Its text says what."""
+
+
+class Site(NamedTuple):
+    charter: Charter
+    rank: int
+    tenant: str
+    secret: bytes
+    home: str
+    scratch: str
+    given: Mapping[str, str]  # the contract's variables
+    inherited: Mapping[str, str]  # the others: the image's, and the place's
+
+    @property
+    def plan(self) -> contract.SpreadPlan:
+        return self.charter.plan
+
+    @property
+    def name(self) -> str:
+        return self.charter.names[self.rank]
+
+
+def survey(variables: Mapping[str, str], tenant: str, scratch: str) -> Site:
+    given = {k: v for k, v in variables.items() if k.startswith(contract.PREFIX)}
+    inherited = {k: v for k, v in variables.items() if k not in given}
+    text = _file(given, contract.PLAN_FILE)
+    try:
+        plan = contract.loads(text.decode())
+        if given.get(contract.HOSTS):
+            plan = plan._replace(hosts=tuple(given[contract.HOSTS].split(",")))
+        charter = Charter(plan)
+    except (ValueError, TypeError, LookupError, AttributeError, ImportError) as error:
+        raise UnusableError(f"{given[contract.PLAN_FILE]} is not a plan: {error}") from None
+    if len(plan.hosts) != len(charter.names):
+        raise UnusableError(f"{len(plan.hosts)} hosts are named for {len(charter.names)} replicas")
+    secret = _file(given, contract.SECRET_FILE).strip()
+    if len(secret) < _SHORTEST_SECRET:
+        path = given[contract.SECRET_FILE]
+        raise UnusableError(f"the secret in {path} has fewer than {_SHORTEST_SECRET} characters")
+    home = os.path.abspath(given[contract.HOME])
+    return Site(charter, _rank(charter, given), tenant, secret, home, scratch, given, inherited)
+
+
+def _rank(charter: Charter, given: Mapping[str, str]) -> int:
+    role, index = given.get(contract.ROLE), given.get(contract.INDEX, "")
+    ranks = charter.gang.ranks.get(role, range(0)) if role else range(len(charter.names))
+    if index not in map(str, range(len(ranks))):
+        of = f"the role {role}" if role else "the gang"
+        raise UnusableError(f"{contract.INDEX} is {index!r}, but {of} has {len(ranks)} replicas")
+    return ranks[int(index)]
+
+
+def _file(given: Mapping[str, str], variable: str) -> bytes:
+    if not given.get(variable):
+        raise UnusableError(f"{variable} is not set")
+    try:
+        with open(given[variable], "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise UnusableError(f"cannot read {given[variable]}: {error.strerror}") from None

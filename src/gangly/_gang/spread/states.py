@@ -1,0 +1,108 @@
+"""What places tell each other. Each message is a whole state, so the newest replaces the rest."""
+
+from __future__ import annotations
+
+import hashlib
+from enum import IntEnum
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from ..lifecycle.state import Cause, Phase, Reason, Replica, State, Timer, Verdict
+from ..rules import Action, Event
+
+
+class Stage(IntEnum):
+    """A run ends in steps, each of which all places finish before the next begins."""
+
+    WORKING = 0
+    STOPPING = 1
+    FIRST_KEEPS = 2  # its outputs have the first claim to their names
+    OTHERS_KEEP = 3
+    DISMISSED = 4
+
+
+class Report(NamedTuple):
+    """From a place to the first."""
+
+    tenant: str
+    unpacked: bool = False
+    broken: str = ""  # why it will never be ready
+    reached: str = ""  # the roster, all of whose members it has reached by name
+    trouble: str = ""  # with one that it has not
+    set_up: bool = False
+    incarnation: int = 0  # of its replica, to which the next four refer
+    running: bool = False
+    exit_code: int | None = None
+    out_of_memory: bool = False
+    live: bool = False
+    roll: int = 0  # the last roll call that it heard
+    leaving: bool = False
+    cancelled: bool = False
+    stage: int = Stage.WORKING  # the last that it has finished
+    found: Sequence[str] = ()  # the patterns of `outputs` that matched here
+
+
+class Exit(NamedTuple):
+    rank: int
+    incarnation: int
+    code: int
+
+
+class View(NamedTuple):
+    """From the first place to all. Whoever has a copy can take the run on from there."""
+
+    tenants: tuple[str, ...]  # by rank; empty where the place is vacant
+    epoch: int = 0  # counts coordinators
+    serial: int = 0
+    clock: float = 0  # the run's own, by which all times here are told
+    state: State | None = None  # once all places have been there
+    in_place: tuple[int, ...] = ()  # the ranks whose latest start is one in place
+    whole: bool = False  # all are there, and can reach each other
+    set_up: bool = False  # so is every replica that has been started
+    short_since: float | None = None  # of a place that it needs
+    roll: int = 0
+    exits: tuple[Exit, ...] = ()  # held back until all have answered the roll call
+    out_of_memory: tuple[tuple[int, int], ...] = ()
+    ending: Mapping[str, Any] | None = None  # the fields of the `ended` event
+    ended_at: float = 0
+    stage: int = Stage.WORKING
+    unmatched: tuple[str, ...] = ()  # patterns of `outputs`
+
+    @property
+    def version(self) -> tuple[int, int]:
+        return self.epoch, self.serial
+
+    @property
+    def roster(self) -> str:
+        """Names this very set of tenants, if it is complete."""
+        everyone = " ".join(self.tenants).encode()
+        return hashlib.sha256(everyone).hexdigest()[:16] if all(self.tenants) else ""
+
+
+def view_from(data: Sequence[Any]) -> View:
+    """Of what JSON makes of one."""
+    view = View(*data)
+    return view._replace(
+        tenants=tuple(view.tenants),
+        state=view.state and _state(State(*view.state)),
+        in_place=tuple(view.in_place),
+        exits=tuple(Exit(*each) for each in view.exits),
+        out_of_memory=tuple((rank, incarnation) for rank, incarnation in view.out_of_memory),
+        unmatched=tuple(view.unmatched),
+    )
+
+
+def _state(raw: State) -> State:
+    verdict = raw.verdict
+    return raw._replace(
+        replicas=tuple(Replica(Phase(each[0]), *each[1:]) for each in raw.replicas),
+        timers=tuple(Timer(due, Action(action), _cause(why)) for due, action, why in raw.timers),
+        first_failure=raw.first_failure and _cause(raw.first_failure),
+        looped=raw.looped and _cause(raw.looped),
+        restarting=raw.restarting and _cause(raw.restarting),
+        verdict=verdict
+        and Verdict(Reason(verdict[0]), verdict[1], verdict[2] and _cause(verdict[2])),
+    )
+
+
+def _cause(raw: Sequence[Any]) -> Cause:
+    return Cause(Event(raw[0]), *raw[1:])

@@ -1,0 +1,134 @@
+"""Makes this place's replica what the view says it should be, and reports what it is."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from ..lifecycle.state import ACTIVE, Cleared, Exited, News, Running
+from ..supervisor import Supervisor
+from ..wiring import mpi_across
+from . import remote_shell
+from .harvest import Crop, Harvest
+from .loop import Errand, Loop
+from .premises import Premises, layout_at
+from .site import Site
+from .states import Report, Stage, View
+from .transcript import Transcript
+from .unpacking import CodeError, unpack
+
+
+class Tenant:
+    def __init__(self, site: Site, loop: Loop, transcript: Transcript) -> None:
+        self.report = Report(site.tenant, set_up=not site.plan.gang.setup)
+        self._site = site
+        self._loop = loop
+        self._transcript = transcript
+        self._layout = layout_at(site)
+        remote_shell.install(site)
+        ground = Premises(site, transcript.events, self._awaits_others_setup)
+        self._supervisor = Supervisor(
+            self._layout.plan, transcript.events, transcript.output, loop.selector, ground
+        )
+        self._preparing: Errand[str] | None = Errand(loop, self._prepare)
+        self._harvest: Harvest | None = None  # once the replica has been started here
+        self._keeping: Errand[Crop] | None = None
+        self._kept = self._stopping = self._all_set_up = False
+
+    def update(self, **changes: Any) -> None:
+        self.report = self.report._replace(**changes)
+
+    def patience(self) -> float | None:
+        return self._supervisor.patience()
+
+    def abandon(self) -> None:
+        self._supervisor.abandon()
+
+    def follow(self, view: View) -> None:
+        if self._preparing and self._preparing.done:
+            broken, self._preparing = self._preparing.result(), None
+            self.update(unpacked=not broken, broken=broken)
+        if view.state and view.state.attempt > self._transcript.attempt:
+            self._transcript.attempt = view.state.attempt
+            self._transcript.event("attempt", attempt=view.state.attempt)
+        self._steer(view)
+        while news := self._supervisor.tend():
+            for item in news:
+                self._hear(item)
+            self._steer(view)
+        self.update(roll=view.roll, set_up=self.report.set_up or self._is_set_up())
+        if view.stage and not self.report.live:
+            self._wind_up(view)
+
+    def _steer(self, view: View) -> None:
+        rank, report = self._site.rank, self.report
+        if not view.state:
+            return
+        replica = view.state.replicas[rank]
+        is_ours = view.tenants[rank] == report.tenant and not (view.stage or report.leaving)
+        is_wanted = is_ours and replica.phase in ACTIVE
+        if report.live:
+            if not self._stopping and not (is_wanted and replica.incarnation == report.incarnation):
+                self._stopping = True
+                self._supervisor.stop(rank)
+        elif replica.incarnation > report.incarnation:
+            if is_wanted and view.whole:
+                self._start(view.state.attempt, replica.incarnation, rank in view.in_place)
+            elif replica.phase not in ACTIVE:  # it was over before we heard of it
+                self.update(incarnation=replica.incarnation, running=False, exit_code=None)
+        self._all_set_up |= view.set_up
+        mpi_across.release_if_over(self._layout, view.state.replicas)
+
+    def _start(self, attempt: int, incarnation: int, in_place: bool) -> None:
+        self._layout = self._layout._replace(attempt=attempt)
+        self._stopping = self._all_set_up = False
+        self.update(
+            incarnation=incarnation, live=True, running=False, exit_code=None, out_of_memory=False
+        )
+        in_place = in_place and self._harvest is not None
+        self._harvest = self._harvest or Harvest(self._site, self._layout)
+        self._harvest.follow(self._layout)
+        self._supervisor.start(self._layout, self._site.rank, incarnation, in_place)
+
+    def _hear(self, news: News) -> None:
+        if isinstance(news, Running):
+            self.update(running=True)
+        elif isinstance(news, Exited):
+            starved = (news.rank, news.incarnation) in self._supervisor.out_of_memory
+            self.update(exit_code=news.exit_code, out_of_memory=starved)
+        elif isinstance(news, Cleared):
+            self.update(live=False)
+
+    def _is_set_up(self) -> bool:
+        return self._supervisor.is_set_up(self._site.rank)
+
+    def _awaits_others_setup(self) -> bool:
+        return self.report.live and self._is_set_up() and not self._all_set_up
+
+    def _wind_up(self, view: View) -> None:
+        our_turn = Stage.OTHERS_KEEP if self._site.rank else Stage.FIRST_KEEPS
+        if self._harvest and view.stage >= our_turn and not self._kept:
+            is_final = bool(view.ending) or self.report.exit_code == 0
+            work = partial(self._harvest.gather, is_final=is_final)
+            self._keeping = self._keeping or Errand(self._loop, work)
+            if not self._keeping.done:
+                return
+            crop, self._kept = self._keeping.result(), True
+            for piece in crop.pieces:
+                self._transcript.event("file", **piece)
+            for text in crop.problems:
+                self._transcript.event("warning", text=text)
+            self.update(found=crop.found)
+        self.update(stage=view.stage)
+
+    def _prepare(self) -> str:
+        """Returns what stands in the way."""
+        site = self._site
+        missing = [name for name in site.plan.gang.secrets if name not in site.inherited]
+        if missing:
+            return f"was not given the secret {', '.join(missing)}"
+        try:
+            unpack(site, self._layout)
+        except CodeError as error:
+            return f"cannot get the job's code: {error}"
+        return ""

@@ -1,0 +1,96 @@
+"""Writes a place's journal to standard output, and to the durable folder if there is one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import time
+from typing import Any, Iterable
+
+from ..journal.appender import Appender
+from ..journal.events import EventWriter
+from ..journal.output import OutputWriter, Source
+from . import lines
+
+_HOLD = 0.2  # seconds for which a line's start waits for its end, so that it reads as one
+
+
+class Transcript:
+    def __init__(self, tenant: str) -> None:
+        self.attempt = 1
+        self.events = _Events(self)
+        self.output = _Output(self)
+        self._tenant = tenant.encode()
+        self._seq = 0
+        self._copy: Appender | None = None
+        self._held: dict[Source, tuple[float, bytes]] = {}
+        self.uncopied = 0  # lines that the durable folder would not take
+
+    def copy_to(self, path: str) -> None:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        self._copy = Appender(path)
+        with contextlib.suppress(OSError):  # its reader is seldom the user that the place runs as
+            os.chmod(path, 0o644)
+
+    def event(self, type: str, **fields: Any) -> None:
+        self.flush(0)
+        self._write(Source(self.attempt), [lines.event_body(type, fields)])
+
+    def remark(self, text: str) -> None:
+        self.print(Source(self.attempt), f"{text}\n".encode(errors="replace"))
+
+    def print(self, source: Source, data: bytes) -> None:
+        since, start = self._held.pop(source, (time.monotonic(), b""))
+        whole, newline, rest = (start + data).rpartition(b"\n")
+        if len(rest) > lines.LONGEST_TEXT:
+            whole, newline, rest = start + data, b"", b""
+        if rest:
+            self._held[source] = time.monotonic() if newline else since, rest
+        self._write(source, lines.bodies(whole + newline))
+
+    def flush(self, older_than: float = _HOLD) -> None:
+        for source, (since, data) in list(self._held.items()):
+            if time.monotonic() - since >= older_than:
+                del self._held[source]
+                self._write(source, lines.bodies(data))
+
+    def close(self) -> None:
+        if self._copy:
+            self._copy.flush()
+
+    def _write(self, source: Source, bodies: Iterable[bytes]) -> None:
+        before, after = b"%b %b:" % (lines.label(source), self._tenant), b" %.3f]" % time.time()
+        numbered = enumerate(bodies, self._seq + 1)
+        written = [b"%b%d%b%b\n" % (before, seq, after, body) for seq, body in numbered]
+        self._seq += len(written)
+        data = b"".join(written)
+        if self._copy and data and not self._copy.append(data):
+            self.uncopied += len(written)
+        _emit(memoryview(data))
+
+
+def _emit(data: memoryview) -> None:
+    while data:
+        try:
+            data = data[os.write(1, data) :]
+        except BlockingIOError:
+            select.select([], [1], [])
+        except OSError:  # that nobody listens must never end the training
+            return
+
+
+class _Events(EventWriter):
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+
+    def write(self, type: str, **fields: Any) -> None:
+        self._transcript.event(type, **fields)
+
+
+class _Output(OutputWriter):
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+
+    def write(self, source: Source, data: bytes) -> None:
+        self._transcript.print(source, data)

@@ -1,0 +1,15 @@
+import shutil
+import tempfile
+
+import pytest
+
+from tests.gang.spread.places import Places
+
+
+@pytest.fixture
+def places(tmp_path):
+    gang = Places(tmp_path)
+    gang.env["TMPDIR"] = tempfile.mkdtemp(prefix="g", dir="/tmp")  # a killed agent leaves its own
+    yield gang
+    gang.tidy_up()
+    shutil.rmtree(gang.env["TMPDIR"])

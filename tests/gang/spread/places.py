@@ -1,0 +1,141 @@
+"""Real agents, started as a target would start them, each on a loopback address of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+
+from gangly._gang import process_table
+from gangly._gang.plan import GangPlan
+from gangly._gang.ports import Ports
+from gangly._gang.spread import archive, contract
+from gangly._gang.spread.lines import decode
+from gangly._gang.spread.reading import Reader
+from tests.support.waiting import until
+
+
+class Agent:
+    def __init__(self, folder, command, env):
+        self.folder = folder
+        self.work = folder / "work"
+        self.work.mkdir(parents=True)
+        self.env = {
+            contract.HOME: str(folder / "home"),
+            contract.MESSAGE_FILE: str(folder / "message"),
+            **env,
+        }
+        with open(folder / "log", "wb") as log:
+            self.process = subprocess.Popen(
+                command, env=self.env, cwd=self.work, stdout=log, stderr=log
+            )
+
+    def lines(self):
+        return (self.folder / "log").read_bytes().split(b"\n")[:-1]
+
+    def events(self, type=None):
+        found = (entry.event for entry in map(decode, self.lines()) if entry and entry.event)
+        return [event for event in found if type in (None, event["type"])]
+
+    def message(self):
+        return contract.read_message((self.folder / "message").read_text())
+
+    def wait(self):
+        return self.process.wait(100)
+
+    def family(self):
+        """The agent first."""
+        agent = process_table.entry(self.process.pid) if self.process.poll() is None else None
+        return process_table.with_descendants([agent] if agent else [], process_table.entries())
+
+    def kill(self):
+        """As when its machine fails."""
+        self.process.send_signal(signal.SIGSTOP)
+        for process in self.family():
+            process_table.kill(process)
+        self.process.wait()
+
+
+class Places:
+    def __init__(self, folder):
+        self.folder = folder
+        self.shared = folder / "shared"
+        self.shared.mkdir()
+        self.agents = {}  # the latest, by rank
+        self.everyone = []
+        self.prefix = lambda rank: []
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "SHARED": str(self.shared),
+            "TMPDIR": os.environ.get("TMPDIR", "/tmp"),
+            contract.PYTHON: sys.executable,
+        }
+        self._ports = Ports()
+
+    def prepare(self, *roles, **settings):
+        own = {name: settings.pop(name) for name in contract.SpreadPlan._fields if name in settings}
+        size = sum(role.replicas for role in roles)
+        own.setdefault("hosts", tuple(f"127.0.0.{2 + rank}" for rank in range(size)))
+        gang = GangPlan("job-1", roles, **settings)
+        self.plan = contract.SpreadPlan(gang, port=self._port(), **own)
+        files = {
+            contract.ARCHIVE_FILE: archive.build(),
+            contract.PLAN_FILE: contract.dumps(self.plan).encode(),
+            contract.SECRET_FILE: contract.new_secret().encode(),
+        }
+        for variable, content in files.items():
+            (self.folder / variable).write_bytes(content)
+            self.env[variable] = str(self.folder / variable)
+
+    def _port(self):
+        """With the next one, which a remote shell takes."""
+        while True:
+            port, after = self._ports.get(object()), self._ports.get(object())
+            if after == port + 1:
+                return port
+
+    def launch(self, *roles, **settings):
+        self.prepare(*roles, **settings)
+        return [self.start(rank) for rank in range(len(self.plan.hosts))]
+
+    def start(self, rank, **env):
+        own = {contract.INDEX: str(rank), contract.LISTEN: self.plan.hosts[rank]}
+        command = [*self.prefix(rank), *contract.COMMAND]
+        folder = self.folder / f"place-{len(self.everyone)}"
+        self.agents[rank] = Agent(folder, command, {**self.env, **own, **env})
+        self.everyone.append(self.agents[rank])
+        return self.agents[rank]
+
+    def read(self):
+        reader = Reader()
+        events, chunks, foreign = reader.read(ln for one in self.everyone for ln in one.lines())
+        assert not foreign, b"\n".join(foreign).decode()
+        return events, chunks, reader.verdict
+
+    def events(self, type):
+        return [event for event in self.read()[0] if event["type"] == type]
+
+    def output(self):
+        return (
+            b"".join(chunk.data for chunk in self.read()[1]).decode(errors="replace").splitlines()
+        )
+
+    def await_output(self, *lines):
+        until(lambda: set(lines) <= set(self.output()))
+
+    def finish(self, exit_code=0):
+        """Waits for all, and returns the verdict, which each must have given last."""
+        codes = [agent.wait() for agent in self.agents.values()]
+        verdict = self.read()[2]
+        story = "\n".join([str(verdict), *self.output()])
+        assert verdict["exit_code"] == exit_code, story
+        assert set(codes) == {contract.FAILED if exit_code else contract.SUCCEEDED}, story
+        for agent in self.agents.values():
+            last = decode(agent.lines()[-1]).event
+            assert (last["type"], last["reason"]) == ("ended", verdict["reason"])
+            assert agent.message()["exit_code"] == exit_code
+        return verdict
+
+    def tidy_up(self):
+        for agent in self.everyone:
+            agent.kill()
+        self._ports.release()
