@@ -1,6 +1,7 @@
 """A real Kubernetes of two nodes in closed networks, which up.sh describes."""
 
 import fcntl
+import hashlib
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from tests.lab.kubernetes import images
 from tests.support.lab import LAB
+from tests.support.waiting import until
 
 NODES = ("n1", "n2")
 GPUS = 4  # of each node: a number that the scheduler counts, with no device behind it
@@ -41,6 +43,7 @@ class Lab:
         self.kubeconfig = self.state / "admin.kubeconfig"  # an administrator's
         # None of the host's variables, such as its proxy's, reaches a daemon.
         self._env = {"PATH": _PATH, "FOLDER": str(self.folder), "PYTHON": sys.executable}
+        self._env["NAME"] = f"gangly-{hashlib.sha256(bytes(self.folder)).hexdigest()[:8]}"
 
     @property
     def is_up(self):
@@ -78,6 +81,17 @@ class Lab:
                 yield self
         finally:
             subprocess.run(["flock", "--nonblock", *when_unused[1:]], env=self._env)
+
+    @contextmanager
+    def relay(self, port, port_file):
+        """Gives a port of the host's loopback that leads to this one beside the API server."""
+        hub = f"/run/netns/{self._env['NAME']}"
+        command = [sys.executable, _HERE / "relay.py", hub, port_file, str(port)]
+        with subprocess.Popen(command) as process:
+            try:
+                yield int(until(lambda: port_file.exists() and port_file.read_text()))
+            finally:
+                process.kill()
 
     def lock(self, name, mode=fcntl.LOCK_EX):
         """Held until it is closed."""

@@ -1,8 +1,7 @@
-# What the lab's scripts share. They find the lab's folder in $FOLDER and its programs on PATH.
+# What the lab's scripts share. They are given its $FOLDER, and the $NAME of its networks and cgroup.
 set -euo pipefail
 HERE=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 STATE=$FOLDER/state
-NAME=gangly-$(printf %s "$FOLDER" | sha256sum | cut -c1-8)  # of its namespaces and its cgroup
 NODES=(1 2)
 HUB=10.200.0.1
 

@@ -1,4 +1,4 @@
-"""Listens on the host's loopback, then moves into the lab's network to reach its API server."""
+"""Listens on the host's loopback, then moves into the lab's network to reach a port there."""
 
 import asyncio
 import ctypes
@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 CLONE_NEWNET = 0x40000000
@@ -19,21 +20,22 @@ async def pump(reader, writer):
     writer.close()
 
 
-async def relay(reader, writer):
+async def relay(port, reader, writer):
     try:
-        answers, requests = await asyncio.open_connection("127.0.0.1", 6443)
+        answers, requests = await asyncio.open_connection("127.0.0.1", port)
     except OSError:
         writer.close()
     else:
         await asyncio.gather(pump(reader, requests), pump(answers, writer))
 
 
-async def main(network, port_file):
+async def main(network, port_file, port=6443):
     listener = socket.create_server(("127.0.0.1", 0))
     if ctypes.CDLL(None).setns(os.open(network, os.O_RDONLY), CLONE_NEWNET):
         sys.exit(f"cannot enter {network}")
     Path(port_file).write_text(str(listener.getsockname()[1]))
-    await (await asyncio.start_server(relay, sock=listener)).serve_forever()
+    server = await asyncio.start_server(partial(relay, int(port)), sock=listener)
+    await server.serve_forever()
 
 
 if __name__ == "__main__":
