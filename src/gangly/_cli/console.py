@@ -17,6 +17,9 @@ from gangly._model.finding import Finding, Level
 REFUSED, TIMED_OUT, INTERRUPTED = 125, 75, 130
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+on_option = click.option(
+    "--on", metavar="TARGET", help="Look there, for a job that is not in the history."
+)
 
 _COLOURS = r"\x1b\[[0-9;]*m"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"

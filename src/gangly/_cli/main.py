@@ -25,6 +25,8 @@ _MODULES = {
     "rm": "ending",
     "rerun": "rerun",
     "fetch": "fetch",
+    "exec": "entering",
+    "forward": "entering",
     "queues": "queues",
     "gpus": "gpus",
     "share": "share",
@@ -33,7 +35,7 @@ _MODULES = {
     "schema": "schema",
     "submarine": "submarine",
 }
-_GIVE_A_VERDICT = ("run", "rerun", "wait", "submarine")  # whose 1 could be taken for the job's own
+_GIVE_A_VERDICT = ("run", "rerun", "wait", "submarine", "exec")  # whose 1 could be the job's
 
 
 class _Commands(click.Group):

@@ -17,6 +17,7 @@ _COLOURS = {"running": "cyan", "succeeded": "green", "failed": "red", "cancelled
 _BRIEF = (
     *("id", "name", "target", "queue", "state", "attempt", "exit_code", "mode", "reason"),
     *("summary", "submitted_at", "started_at", "ended_at", "removed", "unreachable", "user"),
+    "seen_at",
 )
 _FULL = (*_BRIEF, "checkpoint_dir", "folder", "notes", "warnings")
 _REPLICA = ("role", "index", "state", "exit_code", "host", "gpus", "starts", "stopped")

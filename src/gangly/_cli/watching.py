@@ -116,7 +116,8 @@ def _await_start(client: Client, run: Run) -> None:
     while (run := client.status(run)).state is State.PENDING and not run.started_at:
         if run.reason not in (None, said):
             said = run.reason
-            say(f"{run.id} waits: it {run.summary}", colour="yellow")
+            if said != "starting":
+                say(f"{run.id} waits: it {run.summary}", colour="yellow")
         elif not run.reason and pause > _NO_REASON_COMING:
             return
         time.sleep(min(pause, _LONGEST_PAUSE))

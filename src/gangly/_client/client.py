@@ -4,45 +4,53 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import IO, TYPE_CHECKING, Any
 
-from gangly._gang.journal.events import NewerJournalError
-from gangly._history.fold import fold
-from gangly._history.store import Entry, History
+from gangly._client.tracking import Tracker
+from gangly._client.tracking import os_errors as _os_errors
+from gangly._history.store import History
 from gangly._model.errors import GanglyError, JobError, WaitTimeoutError
 from gangly._model.finding import Finding, Level
-from gangly._model.run import LogLine, Output, Run, State
-from gangly._model.settings import LOCAL
+from gangly._model.run import LogLine, Output, Run
 from gangly._model.submission import Plan, Request
 from gangly._settings import load_settings, locations
-from gangly._targets import open_target
-from gangly._targets.protocol import Site, Target, UnreachableError
+from gangly._targets.protocol import Browsable, Place, Site, Tell
 
 if TYPE_CHECKING:
-    from gangly._gang.journal.output import Chunk, Source
+    from gangly._model.gpu import Gpu
     from gangly._model.job import Job
     from gangly._model.queue_status import QueueStatus
 
 _Path = str | os.PathLike[str]
 _Changes = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
-_QUICKEST, _SLOWEST = 0.005, 0.2  # seconds between looks at a live run's output
 _LONGEST_PAUSE = 5.0
+
+
+def _warn(text: str) -> None:
+    import warnings
+
+    warnings.warn(text, stacklevel=2)
 
 
 class Client:
     """Submits jobs and looks after their runs. Threads may share one.
 
     Wherever a run is wanted, give a `Run`, an id, a unique prefix of one, a job's name (its
-    newest run) or `"last"`. Whatever goes wrong is a `GanglyError`.
+    newest run) or `"last"`; with `on`, also the name of any job on that target. Whatever goes
+    wrong is a `GanglyError`, and an incomplete answer comes with a `UserWarning`.
     """
 
-    def __init__(self, home: _Path | None = None, *, _may_fork: bool = False) -> None:
+    def __init__(
+        self, home: _Path | None = None, *, _may_fork: bool = False, _tell: Tell = _warn
+    ) -> None:
         """`home` holds history and settings; by default `$GANGLY_HOME`, or the usual folders."""
         self._site = Site(*locations(home), _may_fork)
         self._history = History(self._site.home)
+        self._runs = Tracker(self._site, self._history)
+        self._tell = _tell
 
     def load(self, source: _Path | Mapping[str, Any], *, set: _Changes = ()) -> Job:
         """The job in a file of any dialect (`"-"`: standard input), or in our own format as data.
@@ -95,7 +103,7 @@ class Client:
                 f"{earlier.id} is still {earlier.state}, and two runs would overwrite each "
                 "other's checkpoints. Wait for it or cancel it first."
             )
-        job, request = replay(self._history.submission(earlier.id), self._site)
+        job, request = replay(self._runs.submission(earlier), self._site)
         if resume:
             request = request._replace(checkpoint_dir=earlier.checkpoint_dir)
         plan = make_plan(job, request, self._site)
@@ -106,63 +114,77 @@ class Client:
             plan = plan._replace(findings=(*plan.findings, shared))
         return self.submit(plan)
 
-    def status(self, run: Run | str) -> Run:
-        return self._refreshed(self._find(run)).run
+    def status(self, run: Run | str, *, on: str | None = None) -> Run:
+        return self._runs.current(run, on).run
 
     def ls(
-        self, *, all: bool = False, all_users: bool = False, limit: int | None = None
+        self,
+        *,
+        all: bool = False,
+        all_users: bool = False,
+        limit: int | None = None,
+        on: str | None = None,
     ) -> list[Run]:
-        """Newest first. `all` includes removed runs; `all_users`, others' that have not ended."""
-        self._local().tend()
-        entries = self._history.recent(removed=all, limit=limit)
-        runs = [self._refreshed(entry).run for entry in entries]
-        if not all_users:
-            return runs
-        from gangly._client.everybody import with_others
+        """Newest first. `all` includes removed runs; `all_users`, others'.
 
-        with _os_errors("list everybody's runs"):
-            return with_others(runs, self._local().everybodys_runs())[:limit]
+        `on` keeps to one target, and adds the jobs there that the history lacks.
+        """
+        from gangly._client.listing import listed
+
+        return listed(self._runs, on, self._tell, removed=all, all_users=all_users, limit=limit)
 
     def queues(self, *, on: str | None = None) -> list[QueueStatus]:
         """A target's queues: their rules, and everybody's runs in them."""
-        self._local().tend()
+        self._runs.tend()
         with _os_errors("read the queues"):
-            return open_target(on or load_settings(self._site.config).default, self._site).queues()
+            return self._runs.open(on or load_settings(self._site.config).default).queues(
+                self._tell
+            )
 
-    def wait(self, run: Run | str, *, timeout: float | None = None) -> Run:
+    def gpus(self, *, on: str | None = None) -> list[Gpu]:
+        """One row for each GPU of a target."""
+        target = self._runs.open(on or load_settings(self._site.config).default)
+        if isinstance(target, Browsable):
+            return target.gpus(self._tell)
+        from gangly._client.inventory import gpu_configuration
+
+        return gpu_configuration()
+
+    def wait(self, run: Run | str, *, timeout: float | None = None, on: str | None = None) -> Run:
         """The run once it has ended, however it did. Raises `WaitTimeoutError`."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        entry = self._refreshed(self._find(run))
+        entry = self._runs.current(run, on)
         while not entry.run.ended:
             left = deadline - time.monotonic()
             if left <= 0:
                 raise WaitTimeoutError(
                     f"{entry.run.id} is still {entry.run.state} after {timeout:g} s"
                 )
-            entry = self._after_pause(entry, min(left, _LONGEST_PAUSE))
+            entry = self._runs.after_pause(entry, min(left, _LONGEST_PAUSE))
         return entry.run
 
-    def cancel(self, run: Run | str) -> Run:
+    def cancel(self, run: Run | str, *, on: str | None = None) -> Run:
         """Stops it, and returns once its processes are gone. An ended run stays as it ended."""
-        entry = self._refreshed(self._find(run))
+        entry = self._runs.current(run, on)
         while not entry.run.ended:
             if entry.run.unreachable:
                 raise GanglyError(f"cannot cancel {entry.run.id}: {entry.run.unreachable}")
             with _os_errors(f"cancel {entry.run.id}"):
-                self._target(entry).cancel(entry.handle)
-            entry = self._after_pause(entry, 1)
+                self._runs.target(entry).cancel(entry.handle)
+            entry = self._runs.after_pause(entry, 1)
         return entry.run
 
-    def rm(self, run: Run | str, *, outputs: bool = False) -> Run:
+    def rm(self, run: Run | str, *, outputs: bool = False, on: str | None = None) -> Run:
         """Cancels it, clears it from its target and hides it from `ls`.
 
         Its logs stay, and so does every file that it wrote. `outputs` deletes those that are in
         the run's own folder; a `checkpoint_dir` or bucket that the job named is never touched.
         """
-        entry = self._find(self.cancel(run))
+        entry = self._runs.adopted(self._runs.find(run, on))
+        entry = self._runs.find(self.cancel(entry.run))
         archive = self._history.submission(entry.run.id).request["archive"]
         with _os_errors(f"remove {entry.run.id}"):
-            self._target(entry).remove(entry.handle, archive, outputs=outputs)
+            self._runs.target(entry).remove(entry.handle, archive, outputs=outputs)
         self._history.mark_removed(entry.run.id)
         return entry.run._replace(removed=True)
 
@@ -173,15 +195,16 @@ class Client:
         *,
         checkpoints: bool = False,
         force: bool = False,
+        on: str | None = None,
     ) -> list[str]:
         """Copies its outputs into `out` (default: `./<run id>`), and returns their paths there.
 
         A file that is already there and differs is overwritten only with `force`.
         """
-        entry = self._find(run)
+        entry = self._runs.find(run, on)
         folder = os.fspath(out or entry.run.id)
         with _os_errors(f"fetch {entry.run.id}"):
-            return self._target(entry).fetch(
+            return self._runs.target(entry).fetch(
                 entry.handle, folder, checkpoints=checkpoints, overwrite=force
             )
 
@@ -194,22 +217,13 @@ class Client:
         index: int | None = None,
         attempt: int | None = None,
         tail: int | None = None,
+        on: str | None = None,
     ) -> Iterator[Output]:
         """What it printed, byte for byte, in every attempt. `follow` goes on until it ends."""
-        entry = self._refreshed(self._find(run))
-        _check_selection(entry.run, role, index, None if follow else attempt)
+        from gangly._client.output import Selection, output_of
 
-        def wanted(source: Source) -> bool:
-            if attempt not in (None, source.attempt):
-                return False
-            if not source.role:
-                return role is None and index is None and tail is None
-            return role in (None, source.role) and index in (None, source.number)
-
-        return (
-            Output(source.role or None, source.number, source.process, source.attempt, data)
-            for source, _, data in self._chunks(entry, wanted, follow, tail)
-        )
+        selection = Selection(role, index, attempt, tail)
+        return output_of(self._runs, self._runs.current(run, on), selection, follow=follow)
 
     def logs(
         self,
@@ -220,95 +234,53 @@ class Client:
         index: int | None = None,
         attempt: int | None = None,
         tail: int | None = None,
+        on: str | None = None,
     ) -> Iterator[LogLine]:
         """As `output`, in lines of text. Bytes that are not UTF-8 become U+FFFD."""
         from gangly._client.lines import text_lines
 
         return text_lines(
-            self.output(run, follow=follow, role=role, index=index, attempt=attempt, tail=tail)
+            self.output(
+                run, follow=follow, role=role, index=index, attempt=attempt, tail=tail, on=on
+            )
         )
 
-    def _chunks(
-        self, entry: Entry, wanted: Callable[[Source], bool], follow: bool, tail: int | None
-    ) -> Iterator[Chunk]:
-        from gangly._client.lines import Joiner, last_lines
+    def exec(
+        self,
+        run: Run | str,
+        command: Sequence[str],
+        *,
+        role: str | None = None,
+        index: int | None = None,
+        stdin: IO[bytes] | None = None,
+        stdout: IO[bytes] | None = None,
+        stderr: IO[bytes] | None = None,
+        tty: bool = False,
+        on: str | None = None,
+    ) -> int:
+        """Runs a command in a replica, by default the first, and returns its exit code.
 
-        source, joiner, pause = self._target(entry).output(entry.handle), Joiner(), _QUICKEST
-        while True:
-            with _os_errors(f"read the output of {entry.run.id}"):
-                chunks: Iterable[Chunk] = (c for c in source.chunks() if wanted(c.source))
-                if tail is not None:
-                    chunks, tail = last_lines(chunks, tail), None
-                now = time.monotonic()
-                for chunk in chunks:
-                    pause = _QUICKEST
-                    yield from joiner.feed(chunk, now)
-            if entry.run.ended or not follow:
-                yield from joiner.rest()
-                return
-            yield from joiner.overdue(now)
-            if self._target(entry).pause(entry.handle, pause):
-                entry = self._refreshed(entry)
-            pause = min(pause * 1.5, _SLOWEST)
+        Its output goes to this process's own, unless files are given. `stdin` must be a real file.
+        """
+        from gangly._client import entering
 
-    def _find(self, run: Run | str) -> Entry:
-        self._local().tend()
-        return self._history.find(run.id if isinstance(run, Run) else run)
+        streams = entering.streams(stdin, stdout, stderr, tty)
+        return entering.execute(
+            self._runs, self._runs.current(run, on), Place(role, index), command, streams
+        )
 
-    def _local(self) -> Target:
-        return open_target(LOCAL, self._site)
+    def forward(
+        self,
+        run: Run | str,
+        port: int,
+        *,
+        local_port: int | None = None,
+        role: str | None = None,
+        index: int | None = None,
+        on: str | None = None,
+    ) -> AbstractContextManager[int]:
+        """For a `with` block: gives the port of 127.0.0.1 that leads to a replica's `port`."""
+        from gangly._client import entering
 
-    def _target(self, entry: Entry) -> Target:
-        return open_target(entry.run.target, self._site)
-
-    def _after_pause(self, entry: Entry, seconds: float) -> Entry:
-        if entry.run.unreachable:
-            time.sleep(min(seconds, 1))
-        else:
-            self._target(entry).pause(entry.handle, seconds)
-        return self._refreshed(entry)
-
-    def _refreshed(self, entry: Entry) -> Entry:
-        entry = self._indexed(entry)
-        if entry.run.state is not State.PENDING or entry.run.unreachable:
-            return entry
-        reason, summary = self._target(entry).why_waiting(entry.handle) or (None, "")
-        return entry._replace(run=entry.run._replace(reason=reason, summary=summary))
-
-    def _indexed(self, entry: Entry) -> Entry:
-        run = entry.run
-        if run.ended:
-            return entry
-        try:
-            with _os_errors(f"read the journal of {run.id}"):
-                events, cursor = self._target(entry).read(entry.handle, entry.cursor)
-        except UnreachableError as error:
-            return entry._replace(run=run._replace(unreachable=str(error)))
-        run = run._replace(unreachable=None, reason=None, summary="")
-        if not events:
-            return entry._replace(run=run)
-        newer = Entry(fold(run, events)._replace(seen_at=time.time()), entry.handle, cursor)
-        with suppress(GanglyError):  # the journal is the truth, and can be indexed next time
-            self._history.advance(newer)
-        return newer
-
-
-def _check_selection(run: Run, role: str | None, index: int | None, attempt: int | None) -> None:
-    roles = list(dict.fromkeys(replica.role for replica in run.replicas))
-    if role is not None and role not in roles:
-        raise GanglyError(f"{run.id} has no role {role!r}. Its roles: {', '.join(roles)}.")
-    highest = max(replica.index for replica in run.replicas if role in (None, replica.role))
-    if index is not None and not 0 <= index <= highest:
-        raise GanglyError(f"{run.id} has no replica {index}. Its indexes: 0 to {highest}.")
-    if attempt is not None and not 1 <= attempt <= run.attempt:
-        raise GanglyError(f"{run.id} has no attempt {attempt}. Its attempts: 1 to {run.attempt}.")
-
-
-@contextmanager
-def _os_errors(purpose: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise GanglyError(f"could not {purpose}: {error}") from error
-    except NewerJournalError as error:
-        raise GanglyError(f"could not {purpose}: a newer gangly wrote it. Upgrade.") from error
+        entry, place = self._runs.current(run, on), Place(role, index)
+        return entering.forward(self._runs, entry, place, (local_port, port), self._tell)

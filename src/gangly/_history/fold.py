@@ -18,7 +18,11 @@ def fold(run: Run, events: Iterable[Record]) -> Run:
         if run.ended:
             break
         key = (event.get("role", ""), event.get("index", 0))
-        if key in replicas:
+        if event["type"] == "observed":
+            replicas = {
+                (r["role"], r["index"]): _as_observed(replicas, r) for r in event["replicas"]
+            }
+        elif key in replicas:
             replicas[key] = _replica_after(replicas[key], event)
         elif event["type"] == "attempt" and not event.get("resumed"):
             replicas = {key: _as_new(replica) for key, replica in replicas.items()}
@@ -35,6 +39,13 @@ def _run_after(run: Run, event: Record) -> Run:
     match event["type"]:
         case "started":
             return run._replace(state=State.RUNNING, started_at=run.started_at or event["time"])
+        case "observed":  # by a target that can see its places
+            return run._replace(
+                state=State(event["state"]),
+                summary=event["summary"],
+                attempt=max(run.attempt, event["attempt"]),
+                started_at=min(filter(None, (run.started_at, event["started_at"])), default=None),
+            )
         case "requeued":
             return run._replace(state=State.PENDING, ports={})
         case "attempt":
@@ -99,6 +110,16 @@ def _replica_after(replica: Replica, event: Record) -> Replica:
             return replica._replace(
                 state=State.CANCELLED, exit_code=event["exit_code"], stopped=True
             )
+    return replica
+
+
+def _as_observed(known: dict[tuple[str, int], Replica], seen: Record) -> Replica:
+    """With `is_there`, the observer knows only the place, and the journal knows the rest."""
+    key = (seen["role"], seen["index"])
+    fields = {name: value for name, value in seen.items() if name in Replica._fields}
+    replica = known.get(key, Replica(*key))._replace(**fields)
+    if "is_there" in seen and replica.state in (State.PENDING, State.RUNNING):
+        return replica._replace(state=State.RUNNING if seen["is_there"] else State.PENDING)
     return replica
 
 

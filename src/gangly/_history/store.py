@@ -74,6 +74,11 @@ class History:
         with self._transaction() as database:
             database.execute("UPDATE runs SET removed = 1 WHERE id = ?", (run_id,))
 
+    def get(self, run_id: str) -> Entry | None:
+        with self._transaction() as database:
+            rows = database.execute(f"{_ENTRIES} WHERE id = ?", (_storable(run_id),))
+            return next(iter(_entries(rows)), None)
+
     def find(self, reference: str) -> Entry:
         """By id, `last`, job name (its newest run) or unique prefix; removed runs come last."""
         text = _storable(reference)

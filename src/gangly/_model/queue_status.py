@@ -37,3 +37,5 @@ class QueueStatus(NamedTuple):
     borrowed: Resources  # the part of `held` that an eviction could take
     waiting: Resources
     runs: tuple[QueuedRun, ...]
+    scheduler: str | None = None  # whose it is, on a cluster
+    unknown: tuple[str, ...] = ()  # the fields that the target does not tell, which are then blank

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from gangly._gang.journal.events import Record
 from gangly._gang.journal.output import Chunk
@@ -14,9 +15,13 @@ from gangly._model.run import Run
 from gangly._model.submission import Plan, Request
 
 if TYPE_CHECKING:
+    from gangly._model.gpu import Gpu
     from gangly._model.queue_status import QueuedRun, QueueStatus
 
 Handle = Mapping[str, Any]
+Tell = Callable[[str], None]  # takes one line on why an answer is incomplete
+
+VISITING = "visiting"  # a key of the handle of a run that is not in the history
 
 
 class UnreachableError(GanglyError):
@@ -64,7 +69,7 @@ class Target(Protocol):
     def output(self, handle: Handle) -> OutputSource: ...
 
     def pause(self, handle: Handle, seconds: float) -> bool:
-        """Waits for at most that long. False promises that the run has not ended."""
+        """Waits for at most that long. False says that the run is not yet worth a look."""
 
     def cancel(self, handle: Handle) -> None:
         """Asks, and returns. It may be called again."""
@@ -77,10 +82,63 @@ class Target(Protocol):
     ) -> list[str]:
         """Returns the files brought."""
 
-    def queues(self) -> list[QueueStatus]: ...
+    def queues(self, tell: Tell) -> list[QueueStatus]: ...
 
     def everybodys_runs(self) -> list[QueuedRun]:
         """Those that have not ended."""
 
     def tend(self) -> None:
         """Revives whatever it needs on the submitter's side. Quick, and it never raises."""
+
+
+class Found(NamedTuple):
+    """A run as its target knows it, without the history."""
+
+    run: Run
+    unread: Run  # as it was before the first of the events that `read` gives
+    handle: Handle
+
+
+@runtime_checkable
+class Browsable(Protocol):
+    """A target that others use too, and without gangly."""
+
+    def runs(self, *, all_users: bool, tell: Tell) -> list[Found]:
+        """Those that may be the user's, or all."""
+
+    def runs_near(self, reference: str) -> list[Found]:
+        """Everybody's, among which is the one with that id if there is one."""
+
+    def adopt(self, handle: Handle) -> Handle:
+        """For the history. Refuses a run that gangly did not submit."""
+
+    def gpus(self, tell: Tell) -> list[Gpu]: ...
+
+
+class Place(NamedTuple):
+    """The first replica that fits."""
+
+    role: str | None
+    number: int | None
+
+
+class Streams(NamedTuple):
+    stdin: int | None  # a descriptor
+    out: Callable[[bytes], object]
+    err: Callable[[bytes], object]
+    terminal: bool
+
+
+@runtime_checkable
+class Enterable(Protocol):
+    """A target with a way into its replicas."""
+
+    def execute(
+        self, handle: Handle, place: Place, command: Sequence[str], streams: Streams
+    ) -> int:
+        """The command's exit code."""
+
+    def forward(
+        self, handle: Handle, place: Place, ports: tuple[int | None, int], tell: Tell
+    ) -> AbstractContextManager[int]:
+        """From a port here (None: the same, or else any) to one there. Gives the first."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import click
 
-from gangly._cli.console import json_option, say, show_json
+from gangly._cli.console import json_option, on_option, say, show_json
 from gangly._cli.views import brief_json
 from gangly._client.client import Client
 from gangly._model.errors import GanglyError
@@ -15,8 +15,9 @@ from gangly._model.run import Run, State
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@on_option
 @json_option
-def cancel(runs: Sequence[str], as_json: bool) -> None:
+def cancel(runs: Sequence[str], on: str | None, as_json: bool) -> None:
     """Stop runs: SIGTERM, a grace period, SIGKILL."""
     client = Client()
 
@@ -30,14 +31,15 @@ def cancel(runs: Sequence[str], as_json: bool) -> None:
         )
         return after
 
-    _each(client, runs, one, as_json)
+    _each(client, runs, on, one, as_json)
 
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option("--outputs", is_flag=True, help="Also delete what it wrote in its own folder.")
+@on_option
 @json_option
-def rm(runs: Sequence[str], outputs: bool, as_json: bool) -> None:
+def rm(runs: Sequence[str], outputs: bool, on: str | None, as_json: bool) -> None:
     """Stop runs and clear them from `ls`. Logs and the files that they wrote stay."""
     client = Client()
 
@@ -47,12 +49,14 @@ def rm(runs: Sequence[str], outputs: bool, as_json: bool) -> None:
         say(f"{run.id} was removed; {kept}")
         return after
 
-    _each(client, runs, one, as_json)
+    _each(client, runs, on, one, as_json)
 
 
-def _each(client: Client, names: Sequence[str], act: Callable[[Run], Run], as_json: bool) -> None:
+def _each(
+    client: Client, names: Sequence[str], on: str | None, act: Callable[[Run], Run], as_json: bool
+) -> None:
     # All are looked up first: a slip in one name does nothing, and `last` means one run throughout.
-    runs = {run.id: run for run in map(client.status, names)}
+    runs = {run.id: run for run in (client.status(name, on=on) for name in names)}
     done, troubles = [], []
     for run in runs.values():
         try:

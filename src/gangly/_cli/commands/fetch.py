@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from gangly._cli.console import json_option, printable, say, show, show_json
+from gangly._cli.console import json_option, on_option, printable, say, show, show_json
 from gangly._client.client import Client
 
 
@@ -13,11 +13,14 @@ from gangly._client.client import Client
 @click.option("-o", "--out", metavar="FOLDER", help="Where to put them. Default: ./<run id>.")
 @click.option("--checkpoints", is_flag=True, help="Bring its checkpoints too.")
 @click.option("--force", is_flag=True, help="Overwrite files that are there and differ.")
+@on_option
 @json_option
-def fetch(run: str, out: str | None, checkpoints: bool, force: bool, as_json: bool) -> None:
+def fetch(
+    run: str, out: str | None, checkpoints: bool, force: bool, on: str | None, as_json: bool
+) -> None:
     """Copy a run's outputs here, and list them."""
     client = Client()
-    found = client.status(run)
+    found = client.status(run, on=on)
     files = client.fetch(found, out, checkpoints=checkpoints, force=force)
     if as_json:
         show_json(files)
@@ -26,7 +29,7 @@ def fetch(run: str, out: str | None, checkpoints: bool, force: bool, as_json: bo
     if not found.ended:
         say(f"{found.id} is still {found.state}; its `outputs` are kept when it ends")
     elif not files:
-        say(
-            f"{found.id} kept no outputs; name them under `outputs`. Its checkpoints are in "
-            f"{found.checkpoint_dir}, and its other files under {found.folder}"
-        )
+        places = [f"Its checkpoints are in {found.checkpoint_dir}"] * bool(found.checkpoint_dir)
+        places += [f"its other files under {found.folder}"] * bool(places and found.folder)
+        advice = f"{found.id} kept no outputs; name them under `outputs`"
+        say(f"{advice}. {', and '.join(places)}" if places else advice)

@@ -29,6 +29,7 @@ _KEYS = (
     type=click.Choice(SOURCES, case_sensitive=False),
     help="Who describes the GPUs. Default: whichever works.",
 )
+@click.option("--on", metavar="TARGET", help="Ask this cluster for its nodes' GPUs.")
 @click.option("--hosts", multiple=True, metavar="HOST,...", help="Ask these hosts, over ssh.")
 @click.option("--hostfile", metavar="FILE", help="Ask the hosts in this file, one on each line.")
 @click.option(
@@ -63,7 +64,12 @@ def gpus(ctx: click.Context, /, **options: Any) -> None:
     if options["hostfile"] is not None:
         hosts += inventory.hosts_in(options["hostfile"])
     try:
-        rows = inventory.gpu_configuration(options["source"], hosts=hosts or None, **probing)
+        if options["on"] is not None:
+            from gangly._client.client import Client
+
+            rows = Client(_tell=say).gpus(on=options["on"])
+        else:
+            rows = inventory.gpu_configuration(options["source"], hosts=hosts or None, **probing)
     except InventoryError as error:
         if error.gpus:
             _show(error.gpus, options)
@@ -87,6 +93,10 @@ def _is_given(value: object) -> bool:
 def _check_usage(given: set[str]) -> None:
     if {"as_csv", "as_json"} <= given:
         raise click.UsageError("choose one of --csv and --json")
+    if "on" in given and given & {"source", "hosts", "hostfile", "timeout", "python"}:
+        raise click.UsageError(
+            "--on takes none of --source, --hosts, --hostfile, --timeout, --python"
+        )
     if "install_sql" in given and given - {"install_sql", "db", "timeout", "python"}:
         raise click.UsageError("--install-sql takes only --db, --timeout and --python")
     if ("db" in given) != bool(given & {"output_table", "install_sql"}):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gangly._cli.console import show
+from gangly._cli.console import on_option, show
 from gangly._cli.watching import stream
 from gangly._client.client import Client
 
@@ -19,6 +19,7 @@ from gangly._client.client import Client
 @click.option("--index", type=click.IntRange(0), metavar="N", help="Only replicas of this index.")
 @click.option("--attempt", type=click.IntRange(1), metavar="N", help="Only this attempt.")
 @click.option("--tail", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
+@on_option
 @click.option("--raw", is_flag=True, help="The very bytes, with no labels.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object for each line.")
 def logs(run: str, raw: bool, as_json: bool, **selection: Any) -> None:

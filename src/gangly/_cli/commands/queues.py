@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gangly._cli.console import json_option, show, show_json
+from gangly._cli.console import json_option, say, show, show_json
 from gangly._cli.views import ago, table
 from gangly._client.client import Client
 from gangly._model.errors import GanglyError
@@ -26,8 +26,10 @@ _RUN = ("id", "user", "state", "priority", "gpus", "submitted_at", "started_at")
 @json_option
 def queues(name: str | None, on: str | None, as_json: bool) -> None:
     """List the queues and their use, or show one with its runs."""
-    found = Client().queues(on=on)
+    found = Client(_tell=say).queues(on=on)
     chosen = [queue for queue in found if name in (None, queue.name)]
+    if not found:
+        raise GanglyError("this target has no queues that gangly can see")
     if not chosen:
         names = ", ".join(queue.name for queue in found)
         raise GanglyError(f"there is no queue {name!r}. The queues: {names}.")
@@ -45,23 +47,26 @@ def _json(queue: QueueStatus) -> dict[str, Any]:
     return {
         **{key: getattr(queue, key) for key in _RULES},
         **{key: getattr(queue, key)._asdict() for key in _AMOUNTS},
+        **dict.fromkeys(queue.unknown),
+        "scheduler": queue.scheduler,
         "runs": runs,
     }
 
 
 def _table(found: Sequence[QueueStatus]) -> str:
-    header = "QUEUE STATE WEIGHT RECLAIMABLE CAPABILITY GUARANTEE HELD RUNNING PENDING USERS"
+    header = "QUEUE STATE WEIGHT RECLAIMABLE CAPABILITY GUARANTEE HELD RUNNING PENDING"
+    header += " SCHEDULER" if found[0].scheduler else " USERS"
     rows = (
         (
             queue.name,
             "open" if queue.open else "closed",
-            f"{queue.weight:g}",
-            "yes" if queue.reclaimable else "no",
-            _words(queue.capability),
-            _words(queue.guarantee),
+            _if_known(queue, "weight", f"{queue.weight:g}"),
+            _if_known(queue, "reclaimable", "yes" if queue.reclaimable else "no"),
+            _if_known(queue, "capability", _words(queue.capability)),
+            _if_known(queue, "guarantee", _words(queue.guarantee)),
             _words(queue.held),
             *(sum(run.state == state for run in queue.runs) for state in ("running", "pending")),
-            _users(queue),
+            queue.scheduler or _users(queue),
         )
         for queue in found
     )
@@ -72,17 +77,22 @@ def _page(queue: QueueStatus) -> str:
     facts = [
         ("queue", queue.name),
         ("state", "open" if queue.open else "closed"),
-        ("users", _users(queue)),
+        ("scheduler", queue.scheduler) if queue.scheduler else ("users", _users(queue)),
         ("weight", f"{queue.weight:g}"),
         ("reclaimable", "yes: its runs may be evicted" if queue.reclaimable else "no"),
         *((key, _words(getattr(queue, key))) for key in _AMOUNTS),
     ]
+    facts = [(key, _if_known(queue, key, text)) for key, text in facts]
     runs = [
         (run.id, run.user, run.state, run.priority, _words(run.needs), ago(run.submitted_at))
         for run in queue.runs
     ]
     header = ("RUN", "USER", "STATE", "PRIORITY", "NEEDS", "SUBMITTED")
     return f"{table(facts)}\n\n{table([header, *runs])}" if runs else table(facts)
+
+
+def _if_known(queue: QueueStatus, field: str, text: str) -> str:
+    return "?" if field in queue.unknown else text
 
 
 def _users(queue: QueueStatus) -> str:

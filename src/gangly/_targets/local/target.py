@@ -20,7 +20,7 @@ from gangly._targets.local import control
 from gangly._targets.local.queueing import recovery, summoning, waits
 from gangly._targets.local.queueing.house import House
 from gangly._targets.local.queueing.tickets import Stage
-from gangly._targets.protocol import Handle, Site, UnreachableError
+from gangly._targets.protocol import Handle, Site, Tell, UnreachableError
 
 if TYPE_CHECKING:
     from gangly._model.queue_status import QueuedRun, QueueStatus
@@ -95,7 +95,7 @@ class LocalTarget:
     def cancel(self, handle: Handle) -> None:
         recovery.withdraw(self._house, handle["id"])
 
-    def queues(self) -> list[QueueStatus]:
+    def queues(self, tell: Tell) -> list[QueueStatus]:
         from gangly._targets.local.queueing import overview
 
         return overview.queues(self._house)

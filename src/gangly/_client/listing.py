@@ -1,0 +1,70 @@
+"""The list of runs, which no target can hold up for long."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from gangly._client.tracking import Tracker, os_errors
+from gangly._history.store import Entry
+from gangly._model.run import Run
+from gangly._model.settings import LOCAL
+from gangly._targets.protocol import Browsable, Tell, UnreachableError
+
+PATIENCE = 5.0  # seconds, for all the targets that were not asked for by name
+
+_AT_ONCE = 8  # for each target
+
+
+def listed(
+    runs: Tracker, on: str | None, tell: Tell, *, removed: bool, all_users: bool, limit: int | None
+) -> list[Run]:
+    runs.tend()
+    target = runs.open(on or LOCAL)
+    entries = runs.history.recent(removed=removed, limit=None if on else limit)
+    entries = [entry for entry in entries if on in (None, entry.run.target)]
+    if isinstance(target, Browsable):
+        try:
+            there = [each.run for each in target.runs(all_users=all_users, tell=tell)]
+        except UnreachableError as error:
+            if not entries:
+                raise
+            tell(f"only the history is shown: {error}")
+            return [_stale(entry.run, str(error)) for entry in entries[:limit]]
+        own = _refreshed(runs, entries[:limit], None)
+        others = (run for run in there if not runs.history.get(run.id))
+        return sorted([*own, *others], key=lambda run: -run.submitted_at)[:limit]
+    own = _refreshed(runs, entries[:limit], PATIENCE)
+    if not all_users:
+        return own
+    from gangly._client.everybody import with_others
+
+    with os_errors("list everybody's runs"):
+        return with_others(own, target.everybodys_runs())[:limit]
+
+
+def _refreshed(runs: Tracker, entries: list[Entry], seconds: float | None) -> list[Run]:
+    far: dict[str, list[Entry]] = {}
+    fresh = {}
+    for entry in entries:  # before any thread, since reading a local run may fork
+        if entry.run.ended or entry.run.target == LOCAL:
+            fresh[entry.run.id] = runs.refreshed(entry).run
+        else:
+            far.setdefault(entry.run.target, []).append(entry)
+    if far:
+        from gangly._targets.side_by_side import side_by_side
+
+        def one(entry: Entry) -> None:
+            fresh[entry.run.id] = runs.refreshed(entry).run
+
+        for group in far.values():
+            with suppress(UnreachableError):
+                runs.target(group[0])  # its imports are not the target's time
+        side_by_side(
+            lambda group: side_by_side(one, group, _AT_ONCE), [*far.values()], len(far), seconds
+        )
+    late = f"no answer in {PATIENCE:g} s"
+    return [fresh.get(entry.run.id) or _stale(entry.run, late) for entry in entries]
+
+
+def _stale(run: Run, cause: str) -> Run:
+    return run if run.ended else run._replace(unreachable=cause)

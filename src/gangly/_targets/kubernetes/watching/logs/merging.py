@@ -1,0 +1,101 @@
+"""Reads a run's copies as one journal, in the order of time."""
+
+from __future__ import annotations
+
+import heapq
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gangly._gang.journal.events import Record
+from gangly._gang.journal.output import Chunk, Source
+from gangly._gang.spread.reading import Reader
+from gangly._model.run import label_of
+from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
+from gangly._targets.kubernetes.watching.logs.copies import END, GAP, TEXT, Copy, Line, copies_in
+from gangly._targets.kubernetes.watching.logs.stints import Stint
+
+_LAST_LINES = 20
+
+
+class Merger:
+    """Each call to `news` goes on from where the last one, or `cursor`, ended."""
+
+    def __init__(self, folder: str, handle: ClusterHandle, cursor: Any = None) -> None:
+        self._folder, self._handle = folder, handle
+        self._offsets: dict[str, int] = dict(cursor["offsets"]) if cursor else {}
+        self._reader = Reader(cursor and cursor["reader"])
+        self._copies: dict[str, Copy] = {}
+
+    @property
+    def verdict(self) -> Record | None:
+        return self._reader.verdict
+
+    def cursor(self) -> dict[str, Any]:
+        return {"offsets": dict(self._offsets), "reader": self._reader.cursor()}
+
+    def unheard(self) -> list[tuple[str, int]]:
+        """The seats of which there is no log."""
+        heard = {(copy.stint.role, copy.stint.number) for copy in self._copies.values()}
+        return [seat for seat in self._handle.seats() if seat not in heard]
+
+    def news(self) -> Iterator[Record | Chunk]:
+        self._copies = copies_in(self._folder, self._copies)
+        for line, name, offset in heapq.merge(*map(self._unread, self._copies), key=_time):
+            stint = self._copies[name].stint
+            if name not in self._offsets and (skipped := _skipped(stint, self._copies)):
+                said = f"is missing for {skipped} of its starts: a node keeps only the last two"
+                yield self.remark(stint, line, said)
+            self._offsets[name] = offset
+            yield from self._meaning(stint, line)
+
+    def remark(self, stint: Stint, line: Line, said: str) -> Chunk:
+        name = label_of(stint.role, stint.number, "" if stint.is_main else stint.container)
+        return gap(self._handle, f"the output of {name} {said}", line.mark[0] / 1e9)
+
+    def _unread(self, name: str) -> Iterator[tuple[Line, str, int]]:
+        lines = self._copies[name].lines(self._offsets.get(name, 0))
+        return ((line, name, offset) for line, offset in lines)
+
+    def _meaning(self, stint: Stint, line: Line) -> Iterator[Record | Chunk]:
+        is_journal = stint.is_main and self._handle.mode == AGENT
+        if line.kind == END:
+            return
+        if line.kind == GAP:
+            if not (is_journal and line.text.startswith(b"may be")):  # which counts its own
+                yield self.remark(stint, line, line.text.decode(errors="replace"))
+            return
+        if is_journal:
+            events, chunks, foreign = self._reader.read([line.text])
+            yield from events
+            yield from chunks
+            if not foreign:
+                return
+        process = "" if stint.is_main else stint.container
+        source = Source(stint.attempt, stint.incarnation, stint.role, stint.number, process)
+        yield Chunk(source, line.mark[0] / 1e9, line.text + b"\n" * (line.kind == TEXT))
+
+
+def gap(handle: ClusterHandle, text: str, time: float = 0) -> Chunk:
+    if handle.kept and handle.mode == AGENT:
+        text += f". The agents' own logs are on the volume, in {handle.kept}/journal"
+    return Chunk(Source(0), time, f"{text}\n".encode(errors="replace"))
+
+
+def last_lines(folder: str, seat: tuple[str, int]) -> list[str]:
+    """Of the seat's latest stint."""
+    own = [c for c in copies_in(folder).values() if (c.stint.role, c.stint.number) == seat]
+    latest = max(own, key=lambda c: (c.stint.is_main, c.last().mark), default=None)
+    lines = (line for line, _ in latest.lines() if line.kind not in (GAP, END)) if latest else ()
+    return [line.text[-500:].decode(errors="replace") for line in deque(lines, _LAST_LINES)]
+
+
+def _time(item: tuple[Line, str, int]) -> int:
+    return item[0].mark[0]
+
+
+def _skipped(stint: Stint, copies: Mapping[str, Copy]) -> int:
+    """The starts of its container, just before it, of which there is no copy."""
+    before = range(stint.restarts - 1, -1, -1)
+    known = next((n for n in before if stint._replace(restarts=n).file in copies), -1)
+    return stint.restarts - known - 1

@@ -1,0 +1,197 @@
+"""One process's watch over one run: what it last saw, its followers, and when to look again."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from gangly._gang.journal.events import Record
+from gangly._targets.kubernetes.api.errors import ApiError, ForbiddenError
+from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
+from gangly._targets.kubernetes.watching import standing, stopping, verdicts, waiting
+from gangly._targets.kubernetes.watching.logs.copying import Copier
+from gangly._targets.kubernetes.watching.logs.merging import Merger, last_lines
+from gangly._targets.kubernetes.watching.objects import at
+from gangly._targets.kubernetes.watching.sight import Sight, Surroundings, look, look_around
+from gangly._targets.kubernetes.watching.volumes import reader_spec
+from gangly._targets.protocol import UnreachableError
+
+if TYPE_CHECKING:
+    from gangly._targets.kubernetes.api.client import Api
+
+LOGS, STOPPED, SAVED, POD = "logs", "stopped.json", "saved", "pod.json"  # in the run's folder
+
+_QUICKEST, _SLOWEST = 0.5, 5.0  # seconds between looks
+_SURROUNDINGS_KEEP = 2  # seconds
+# Of the agents' events, those that the pods do not tell better.
+_FROM_JOURNAL = ("attempt", "started", "exited", "stopped", "port", "link", "warning")
+
+
+class Vigil:
+    """A visitor, whose history lacks the run, changes nothing on the cluster by looking."""
+
+    def __init__(
+        self,
+        connect: Callable[[], Api],
+        handle: ClusterHandle,
+        folder: str,
+        *,
+        foreign: bool,
+        visiting: bool,
+    ) -> None:
+        self.connect, self.handle, self.folder = connect, handle, folder
+        self._foreign, self._visiting = foreign, visiting
+        self.copier = Copier(os.path.join(folder, LOGS))
+        self._sight: Sight | None = None
+        self._followed: Sight | None = None
+        self._around: tuple[float, Surroundings] | None = None
+        self._observed: Record | None = None
+        self._changed_at = time.monotonic()
+        self._looked_at = self._asked_at = float("-inf")
+
+    def look(self) -> Sight:
+        self._looked_at = time.monotonic()
+        try:
+            self._sight = look(self.connect(), self.handle, foreign=self._foreign)
+        except ApiError as error:
+            raise UnreachableError(str(error)) from error
+        return self._sight
+
+    def read(self, cursor: Any) -> tuple[list[Record], Any]:
+        sight = self.look()
+        merger = Merger(self.copier.folder, self.handle, cursor and cursor["journal"])
+        server, seen_on = self.connect().server, cursor and cursor["seen_on"]
+        if not sight.jobs and seen_on not in (None, server):
+            raise UnreachableError(f"it runs on {seen_on}, and the kubeconfig now names {server}")
+        seen_on = server if sight.jobs else seen_on
+        was_seen = bool(seen_on)
+        self._remember_pod(sight)
+        if self.handle.mode == AGENT or self.copier.is_following:
+            self.copier.catch_up(self.connect(), sight)
+        events = self._events(merger)
+        ruling = verdicts.rule(sight, merger.verdict, self._imposed(), was_seen=was_seen)
+        if ruling and not self._visiting:
+            self._enforce(sight, ruling)
+        ending = []
+        if ruling and ruling.is_final:
+            if not self._visiting or self.copier.is_following:
+                self.save(sight)
+                events += self._events(merger)
+            again = verdicts.rule(sight, merger.verdict, self._imposed(), was_seen=was_seen)
+            ending = self._ending(sight, (again or ruling).verdict)
+        observed = standing.observation(sight)
+        if observed != self._observed:
+            self._observed, self._changed_at = observed, time.monotonic()
+        if self.handle.mode == AGENT:
+            observed = standing.beside_journal(observed, has_ended=bool(ruling))
+        return [*events, observed, *ending], {"journal": merger.cursor(), "seen_on": seen_on}
+
+    def why_waiting(self) -> waiting.Wait:
+        sight = self._sight or self.look()
+        if not self._around or time.monotonic() - self._around[0] > _SURROUNDINGS_KEEP:
+            self._around = time.monotonic(), look_around(self.connect(), sight)
+        return waiting.why(sight, self._around[1])
+
+    def pause(self, seconds: float) -> bool:
+        """Whoever waits follows the logs, or a pod that is deleted would take them along."""
+        self.copier.keep_following()
+        if self._sight:
+            sight, now = self._sight, time.monotonic()
+            if now - self._looked_at < _SLOWEST * 2 and self._followed is not sight:
+                self._followed = sight
+                with suppress(UnreachableError, OSError):
+                    self.copier.follow(self.connect(), sight)
+        quiet = time.monotonic() - self._changed_at
+        due = self._looked_at + min(max(quiet / 10, _QUICKEST), _SLOWEST)
+        time.sleep(min(max(due - time.monotonic(), 0), seconds))
+        return time.monotonic() >= due
+
+    def cancel(self) -> None:
+        api, sight = self.connect(), self.look()
+        verdict = standing.imposed(sight) or self._imposed()
+        if verdict is None:
+            if not sight.jobs:
+                return
+            verdict = standing.verdict("cancelled", 130, "", sight.time)
+            if not self._visiting:
+                self.copier.catch_up(api, sight)
+                self.copier.follow(api, sight)
+            self._impose(sight, verdict)
+            if self.handle.mode == AGENT and stopping.ask_agents(api, sight):
+                self._asked_at = time.monotonic()
+        self._enforce(sight, verdicts.Ruling(verdict, False, True))
+
+    def save(self, sight: Sight) -> None:
+        self.copier.finish(self.connect(), sight)
+        unfinished = any(at(pod, "status", "phase") == "Running" for pod in sight.pods)
+        if not (unfinished or self.copier.refusal or self.copier.troubles):
+            self.mark_saved()
+
+    def mark_saved(self) -> None:
+        self._keep(SAVED, True)
+
+    def kept(self, name: str) -> Any:
+        try:
+            with open(os.path.join(self.folder, name)) as file:
+                return json.load(file)
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def _keep(self, name: str, data: Any) -> None:
+        os.makedirs(os.path.dirname(self.folder), 0o700, exist_ok=True)
+        os.makedirs(self.folder, 0o700, exist_ok=True)
+        with open(os.path.join(self.folder, name), "w") as file:
+            json.dump(data, file)
+
+    def _imposed(self) -> Record | None:
+        verdict: Record | None = self.kept(STOPPED)
+        return verdict
+
+    def _impose(self, sight: Sight, verdict: Record) -> None:
+        with suppress(ForbiddenError):  # deleting it may still be allowed
+            stopping.announce(self.connect(), sight, verdict)
+        self._changed_at = time.monotonic()
+
+    def _enforce(self, sight: Sight, ruling: verdicts.Ruling) -> None:
+        verdict, api = ruling.verdict, self.connect()
+        is_left_to_agents = time.monotonic() - self._asked_at < verdicts.PATIENCE
+        if not ruling.needs_halting or (is_left_to_agents and standing.headcount(sight)[0]):
+            return
+        if verdict["reason"] == standing.SCHEDULING_FAILED and not standing.imposed(sight):
+            self._impose(sight, verdict)
+        self.copier.catch_up(api, sight)
+        stopping.halt(api, sight)
+        if verdict["reason"] in ("cancelled", standing.SCHEDULING_FAILED):
+            self._keep(STOPPED, verdict)  # its job may have had to be deleted
+        if sight.time > verdict["time"] + 2 * verdicts.PATIENCE:
+            stopping.delete_pods(api, sight)
+
+    def _events(self, merger: Merger) -> list[Record]:
+        if self.handle.mode != AGENT:
+            return []
+        news = (each for each in merger.news() if isinstance(each, dict))
+        return [event for event in news if event["type"] in _FROM_JOURNAL]
+
+    def _ending(self, sight: Sight, verdict: Record) -> list[Record]:
+        said: list[Record] = []
+        if self.copier.refusal:
+            said.append(
+                {"type": "warning", "text": f"its logs were not saved: {self.copier.refusal}"}
+            )
+        cause = verdict.get("cause")
+        if verdict["reason"] == "job_failed" and cause:
+            lines = last_lines(self.copier.folder, (cause["role"], cause["index"]))
+            attempt = standing.observation(sight)["attempt"]
+            said.append(
+                {"type": "exited", **cause, "attempt": attempt, "process": "", "last_lines": lines}
+            )
+        return [*said, verdict]
+
+    def _remember_pod(self, sight: Sight) -> None:
+        """How to reach its volumes, which outlive it."""
+        if (spec := reader_spec(sight)) and not os.path.exists(os.path.join(self.folder, POD)):
+            self._keep(POD, spec)
