@@ -12,7 +12,6 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 import httpx
 
-from gangly import __version__
 from gangly._targets.kubernetes.api import credentials
 from gangly._targets.kubernetes.api.errors import refusal
 from gangly._targets.kubernetes.api.kubeconfig import Access
@@ -137,7 +136,7 @@ class Transport:
                 try:
                     self._session = httpx.Client(
                         verify=tls,
-                        headers=[("User-Agent", f"gangly/{__version__}"), *headers],
+                        headers=[("User-Agent", "gangly"), *headers],
                         proxy=self._access.cluster.get("proxy-url") or _proxy_for(self.server),
                         trust_env=False,
                         limits=httpx.Limits(max_connections=None),  # one for each followed pod
