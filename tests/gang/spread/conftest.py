@@ -3,6 +3,8 @@ import tempfile
 
 import pytest
 
+from gangly._gang.spread import contract
+from tests.gang.spread.network import Network
 from tests.gang.spread.places import Places
 
 
@@ -13,3 +15,12 @@ def places(tmp_path):
     yield gang
     gang.tidy_up()
     shutil.rmtree(gang.env["TMPDIR"])
+
+
+@pytest.fixture
+def network(places):
+    hosts = Network(places.folder)
+    places.prefix = hosts.prefix
+    places.env[contract.LISTEN] = ""
+    yield hosts
+    hosts.close()

@@ -13,6 +13,10 @@ from gangly._gang.spread.lines import decode
 from gangly._gang.spread.reading import Reader
 from tests.support.waiting import until
 
+SAY = 'echo "$GANGLY_ROLE-$GANGLY_INDEX attempt $GANGLY_ATTEMPT"'
+FOREVER = "exec sleep 1000"
+UNTIL_GO = "until [ -e $SHARED/go ]; do sleep 0.05; done"
+
 
 class Agent:
     def __init__(self, folder, command, env):
@@ -101,7 +105,7 @@ class Places:
         own = {contract.INDEX: str(rank), contract.LISTEN: self.plan.hosts[rank]}
         command = [*self.prefix(rank), *contract.COMMAND]
         folder = self.folder / f"place-{len(self.everyone)}"
-        self.agents[rank] = Agent(folder, command, {**self.env, **own, **env})
+        self.agents[rank] = Agent(folder, command, {**own, **self.env, **env})
         self.everyone.append(self.agents[rank])
         return self.agents[rank]
 

@@ -42,6 +42,8 @@ def decide(
 ) -> tuple[View, list[Note]]:
     """`reports` are of the places in touch; `troubles` say why others could not be reached."""
     turn = _Turn(charter, view, reports, now)
+    found = {pattern for report in reports.values() for pattern in report.found}
+    turn.view = view._replace(found=tuple(sorted({*view.found, *found})))
     if not view.ending:
         turn.seat()
         turn.work()
@@ -125,18 +127,21 @@ class _Turn:
             is_short = len(reports) < len(view.tenants) and not (view.ending or {})["exit_code"]
             if is_short and self.now < view.ended_at + self.charter.plan.silence:
                 return
-            found = {pattern for report in reports for pattern in report.found}
-            wanted = self.charter.plan.gang.outputs if view.state else ()
-            self._update(unmatched=tuple(each for each in wanted if each not in found))
         self._update(stage=view.stage + 1)
 
     def _seated(self) -> list[int]:
         return [rank for rank, tenant in enumerate(self.view.tenants) if tenant]
 
     def _lose(self, rank: int) -> None:
-        if self.view.state:
-            self.notes.append(("lost", {"place": self.charter.names[rank]}))
-            self._hear(Evicted(rank, self.state.replicas[rank].incarnation))
+        if not self.view.state:
+            return
+        name, replica = self.charter.names[rank], self.state.replicas[rank]
+        self.notes.append(("lost", {"place": name}))
+        had_time = rank in self.reports and self.reports[rank].leaving
+        if replica.phase is Phase.SUCCEEDED and self.charter.plan.gang.outputs and not had_time:
+            text = f"{name} had succeeded when its place was lost, with any outputs still there"
+            self.notes.append(("warning", {"text": text}))
+        self._hear(Evicted(rank, replica.incarnation))
 
     def _listen(self) -> None:
         for rank in self._seated():
@@ -188,8 +193,8 @@ class _Turn:
                 fields = {"action": order.action, "cause": self._described(order.cause)}
                 text = narration.restart(self.gang, state, order, spent)
                 self.notes += [("restarting", fields), ("remark", {"text": text})]
-        if state.verdict:
-            self._end(
+        if state.verdict and all(replica.phase not in ACTIVE for replica in state.replicas):
+            self._close(
                 state.verdict.reason,
                 state.verdict.exit_code,
                 narration.summary(self.gang, state, state.verdict, spent),
@@ -197,12 +202,16 @@ class _Turn:
                 first_failure=self._described(state.first_failure),
             )
 
-    def _end(self, reason: str, exit_code: int, summary: str, **more: Any) -> None:
-        if self.view.ending:
-            return
+    def _end(self, reason: str, exit_code: int, summary: str) -> None:
+        """For a reason of which the lifecycle knows nothing. A verdict that it has stands."""
+        if self.view.state and self.state.verdict:
+            self._hear(Cancel())
+        elif not self.view.ending:
+            self._close(reason, exit_code, summary)
+
+    def _close(self, reason: str, exit_code: int, summary: str, **more: Any) -> None:
         ending = {"reason": str(reason), "exit_code": exit_code, "summary": summary, **more}
-        state = self.view.state and machine.step(self.gang, self.state, Cancel(), self.now)[0]
-        self._update(state=state, ending=ending, ended_at=self.now, stage=Stage.STOPPING)
+        self._update(ending=ending, ended_at=self.now, stage=Stage.STOPPING)
 
     def _described(self, cause: Cause | None) -> dict[str, Any] | None:
         if cause is None:

@@ -45,8 +45,10 @@ class Place:
         except Exception:
             self._tenant.abandon()
             raise
-        for pattern in view.unmatched if self._site.rank == 0 else ():
-            self._transcript.event("warning", text=f"the job wrote no output {pattern}")
+        if view.ending and view.state and self._site.rank == 0:
+            for pattern in self._site.plan.gang.outputs:
+                if pattern not in view.found:
+                    self._transcript.event("warning", text=f"the job wrote no output {pattern}")
         return view.ending
 
     def see_off(self, linger: float) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import Any, Mapping
 
 from . import absence, durable
 from .channel import Message
@@ -14,6 +14,8 @@ from .scout import Scout
 from .site import Site
 from .states import Report, Stage, view_from
 from .transcript import Transcript
+
+_SAVE_EVERY = 60.0  # seconds, so that the copy's clock keeps up
 
 
 class _Member:
@@ -32,6 +34,7 @@ class First:
         self._transcript = transcript
         self._council = Council(site.charter, time.monotonic())
         self._members: dict[int, _Member] = {}
+        self._save_at = 0.0
         self._scout = Scout(loop, site.plan, site.secret, {})  # only to say why one is missing
         if copy := durable.load(site):
             self._council.offer(copy, time.monotonic())
@@ -71,13 +74,16 @@ class First:
         if council.view is None:
             return
         if council.view.version != self.view.version:
-            self.view = council.view
-            durable.save(self._site, self.view)
+            self.view, self._save_at = council.view, now
             self._loop.stir()
+        current = self.view._replace(clock=council.clock(now))
+        if now >= self._save_at:
+            self._save_at = now + _SAVE_EVERY
+            durable.save(self._site, current)
         for member in self._members.values():
             if member.link.idle and member.told != self.view.version:
                 member.told = self.view.version
-                member.link.send({"view": self.view._replace(clock=council.clock(now))})
+                member.link.send({"view": current})
 
     def shortage(self) -> str:
         return self._council.shortage(self._scout.troubles)
@@ -97,7 +103,8 @@ class Other:
     superseded = has_company = False
 
     def __init__(self, site: Site, loop: Loop) -> None:
-        self.view = site.charter.blank_view()
+        kept = durable.load(site)  # the run may be over, with nobody left to say so
+        self.view = kept if kept and kept.stage == Stage.DISMISSED else site.charter.blank_view()
         self._site = site
         self._loop = loop
         hello = {"joins": True, "rank": site.rank, "tenant": site.tenant, "born": time.time()}
@@ -153,7 +160,7 @@ class Other:
             return min(patience, self._site.plan.silence)
         return patience
 
-    def _last_words(self, report: Report) -> Any:
+    def _last_words(self, report: Report) -> Mapping[str, Any]:
         if self.view.ending:
             return self.view.ending
         if report.cancelled:

@@ -65,7 +65,7 @@ class View(NamedTuple):
     ending: Mapping[str, Any] | None = None  # the fields of the `ended` event
     ended_at: float = 0
     stage: int = Stage.WORKING
-    unmatched: tuple[str, ...] = ()  # patterns of `outputs`
+    found: tuple[str, ...] = ()  # the patterns of `outputs` that matched anywhere
 
     @property
     def version(self) -> tuple[int, int]:
@@ -87,7 +87,7 @@ def view_from(data: Sequence[Any]) -> View:
         in_place=tuple(view.in_place),
         exits=tuple(Exit(*each) for each in view.exits),
         out_of_memory=tuple((rank, incarnation) for rank, incarnation in view.out_of_memory),
-        unmatched=tuple(view.unmatched),
+        found=tuple(view.found),
     )
 
 

@@ -118,7 +118,7 @@ class Tenant:
                 self._transcript.event("file", **piece)
             for text in crop.problems:
                 self._transcript.event("warning", text=text)
-            self.update(found=crop.found)
+            self.update(found=crop.found if is_final else ())
         self.update(stage=view.stage)
 
     def _prepare(self) -> str:

@@ -1,0 +1,102 @@
+"""Places that come late or never, and callers that are not of the run."""
+
+import contextlib
+import os
+import socket
+
+import pytest
+
+from gangly._gang.spread import contract
+from gangly._gang.spread.dialling import UnreachedError, dial
+from gangly._gang.spread.links import MOST_STRANGERS
+from tests.gang.plans import role
+from tests.gang.spread.places import SAY, UNTIL_GO
+from tests.support.waiting import until
+
+UNTIL_DONE = UNTIL_GO.replace("/go", "/done")
+DEADLINE = 8  # long enough for the others to come on a busy machine
+
+
+def test_nothing_starts_until_the_last_has_come_and_its_name_resolves(places, network):
+    network.build(3)
+    network.publish(0, 1)
+    places.prepare(role("worker", 3, "getent hosts node2.gang"), hosts=tuple(network.hosts))
+    for rank in range(3):
+        places.start(rank)
+    wanted = f"cannot reach worker-2 at node2.gang, port {places.plan.port}: that name does not"
+    until(lambda: any(wanted in event["text"] for event in places.events("waiting")))
+    assert not places.events("started")
+    network.publish(2)
+    places.finish()
+
+
+def test_the_deadline_names_who_never_came(places):
+    places.prepare(role("main", 1, SAY), role("worker", 2, SAY), join_within=DEADLINE)
+    places.start(0)
+    places.start(1)
+    verdict = places.finish(1)
+    assert verdict["reason"] == contract.PEERS_MISSING
+    assert verdict["summary"] == (
+        "the gang was not complete within 8 s, so nothing was started: worker-1 is missing "
+        f"(main-0 cannot reach worker-1 at 127.0.0.4, port {places.plan.port}: connection refused)"
+    )
+    assert not places.events("started")
+
+
+def test_a_place_that_cannot_reach_the_first_is_named_with_address_and_port(places):
+    places.prepare(role("main", 1, SAY), role("worker", 1, SAY), join_within=DEADLINE)
+    other = places.start(1)
+    first = places.start(0, **{contract.LISTEN: "127.0.0.99"})  # its own address stays shut
+    assert (first.wait(), other.wait()) == (contract.FAILED, contract.FAILED)
+    where = f"main-0 at 127.0.0.2, port {places.plan.port}"
+    assert f"worker-0 cannot reach {where}: connection refused" in other.message()["summary"]
+    assert other.message()["alone"]
+    assert "worker-0 is missing" in first.message()["summary"]
+    assert places.read()[2]["summary"] == first.message()["summary"]
+
+
+def test_a_place_with_another_runs_secret_never_joins(places):
+    places.prepare(role("worker", 2, SAY))
+    (places.folder / "other").write_text(contract.new_secret())
+    places.start(0)
+    stranger = places.start(1, **{contract.SECRET_FILE: str(places.folder / "other")})
+    until(lambda: any("another run" in event["text"] for event in stranger.events("waiting")))
+    stranger.kill()
+    assert not places.events("started")
+    places.start(1)
+    places.finish()
+
+
+@pytest.mark.parametrize("slot", [False, True])
+def test_garbage_silence_and_a_wrong_secret_change_nothing(places, slot):
+    call = 'ssh worker-0 "echo called \\$GANGLY_INDEX"'
+    places.launch(role("worker", 2, f"{SAY}; {UNTIL_GO}; {call}; {UNTIL_DONE}"), remote_shell=True)
+    places.await_output("worker-0 attempt 1", "worker-1 attempt 1")
+    address = places.plan.hosts[0], places.plan.port + slot
+    until(lambda: _is_open(address))
+    greeting = b"gangly-agent 1 " + b"0" * 32 + b"\n"
+    forged = greeting + b"0" * 64 + b' {"joins":true,"rank":1,"script":"echo stranger"}\n'
+    with contextlib.ExitStack() as stack:
+        for data in (b"GET / HTTP/1.1\r\n\r\n", os.urandom(5000), b"x" * 100_000, forged):
+            connection = stack.enter_context(socket.create_connection(address, 60))
+            heard = b""
+            with contextlib.suppress(ConnectionError):
+                connection.sendall(data)
+                while more := connection.recv(1000):
+                    heard += more
+            assert len(heard) <= len(greeting)
+        with pytest.raises(UnreachedError, match="hung up"):
+            dial(*address, b"not the secret", {"joins": True, "rank": 1}, 0)
+        for _ in range(MOST_STRANGERS + 20):
+            stack.enter_context(socket.create_connection(address, 60)).send(b"gangly-")
+        (places.shared / "go").touch()
+        until(lambda: places.output().count("called 0") == 2)
+        (places.shared / "done").touch()
+        places.finish()
+    assert len(places.events("started")) == 2
+    assert len(places.output()) == 4
+
+
+def _is_open(address):
+    with socket.socket() as connection:
+        return not connection.connect_ex(address)
