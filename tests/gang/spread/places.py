@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 from gangly._gang import process_table
 from gangly._gang.plan import GangPlan
@@ -11,11 +12,16 @@ from gangly._gang.ports import Ports
 from gangly._gang.spread import archive, contract
 from gangly._gang.spread.lines import decode
 from gangly._gang.spread.reading import Reader
-from tests.support.waiting import until
+from tests.support import waiting
 
 SAY = 'echo "$GANGLY_ROLE-$GANGLY_INDEX attempt $GANGLY_ATTEMPT"'
 FOREVER = "exec sleep 1000"
 UNTIL_GO = "until [ -e $SHARED/go ]; do sleep 0.05; done"
+
+
+def until(condition):
+    """Looks seldom, since most conditions here read every log."""
+    return waiting.until(lambda: condition() or time.sleep(0.05))
 
 
 class Agent:

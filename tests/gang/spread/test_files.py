@@ -16,8 +16,7 @@ from gangly._gang.spread.contract import CodePlan
 from gangly._gang.spread.reading import files_in
 from gangly._gang.spread.unpacking import CodeError, extract
 from tests.gang.plans import role
-from tests.gang.spread.places import FOREVER, UNTIL_GO
-from tests.support.waiting import until
+from tests.gang.spread.places import FOREVER, UNTIL_GO, until
 
 WRITE = "mkdir out; echo same >out/same; echo $GANGLY_INDEX >out/own; touch out/only-$GANGLY_INDEX"
 WRITTEN = {

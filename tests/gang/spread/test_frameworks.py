@@ -10,9 +10,9 @@ from gangly._gang import process_table
 from gangly._gang.rules import GangRules
 from gangly._gang.spread.reading import files_in
 from tests.gang.plans import role
+from tests.gang.spread.places import until
 from tests.support import REPOSITORY
 from tests.support.lab import environment
-from tests.support.waiting import until
 
 pytestmark = [pytest.mark.framework, pytest.mark.timeout(300)]
 

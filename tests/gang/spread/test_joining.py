@@ -10,8 +10,7 @@ from gangly._gang.spread import contract
 from gangly._gang.spread.dialling import UnreachedError, dial
 from gangly._gang.spread.links import MOST_STRANGERS
 from tests.gang.plans import role
-from tests.gang.spread.places import SAY, UNTIL_GO
-from tests.support.waiting import until
+from tests.gang.spread.places import SAY, UNTIL_GO, until
 
 UNTIL_DONE = UNTIL_GO.replace("/go", "/done")
 DEADLINE = 8  # long enough for the others to come on a busy machine

@@ -8,8 +8,7 @@ import pytest
 from gangly._gang.rules import GangRules
 from gangly._gang.spread import contract
 from tests.gang.plans import role
-from tests.gang.spread.places import FOREVER, SAY, UNTIL_GO
-from tests.support.waiting import until
+from tests.gang.spread.places import FOREVER, SAY, UNTIL_GO, until
 
 WORK = f"{SAY}; {UNTIL_GO}"
 
@@ -96,6 +95,16 @@ def test_a_place_that_was_cut_off_comes_back_without_its_old_processes(places, n
     finish(places)
     story = [e["type"] for e in places.agents[1].events() if e["type"] in ("started", "stopped")]
     assert story[:3] == ["started", "stopped", "started"]
+
+
+def test_a_place_that_was_replaced_while_it_lived_stops_and_leaves(places):
+    places.prepare(role("worker", 2, WORK))
+    places.start(0)
+    old = places.start(1)
+    await_attempt(places, 1)
+    places.start(1, **{contract.LISTEN: "127.0.0.9"})
+    assert old.wait() == contract.LOST
+    assert [event["type"] for event in old.events()][-2:] == ["stopped", "left"]
 
 
 @pytest.mark.parametrize(("durable", "attempt"), [(False, 1), (True, 3)])

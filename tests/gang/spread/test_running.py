@@ -10,8 +10,8 @@ from gangly._gang.plan import CompanionPlan
 from gangly._gang.rules import GangRules, Restart, RoleRules
 from gangly._gang.spread import contract
 from tests.gang.plans import role
-from tests.gang.spread.places import FOREVER, SAY
-from tests.support.waiting import alive, until
+from tests.gang.spread.places import FOREVER, SAY, until
+from tests.support.waiting import alive
 
 
 def test_each_place_runs_its_replica_and_gives_the_verdict(places):

@@ -67,6 +67,7 @@ def test_what_every_place_repeats_is_told_once():
         [
             event(1, "attempt", attempt=2),
             event(2, "ended", exit_code=1, alone=True),
+            event(1, "ended", "0000000c", exit_code=1, reason="peers_missing"),
             event(1, "attempt", "0000000b", attempt=2),
             event(2, "ended", "0000000b", exit_code=0),
         ]

@@ -27,7 +27,7 @@ class Link:
         self.heard_at = self._spoke_at = time.monotonic()
         self._loop = loop
         self._socket = connection
-        self._unread = list(unread)
+        self._unread = list(filter(None, unread))  # an empty one is only a sign of life
         self._unsent = b""
         connection.setblocking(False)
         loop.selector.register(connection, selectors.EVENT_READ, self._ready)

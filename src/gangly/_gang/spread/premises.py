@@ -10,12 +10,13 @@ from .. import process_table
 from ..ground import Host
 from ..journal.events import EventWriter
 from ..launch import Spawn
-from ..layout import Layout, Seat
+from ..layout import Layout, Seat, lookup_for
+from ..placeholders import fill
 from . import remote_shell
 from .channel import derive
 from .site import Site
 
-_VISIBLE = "CUDA_VISIBLE_DEVICES"
+_VISIBLE = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 
@@ -43,7 +44,7 @@ def layout_at(site: Site) -> Layout:
 
 def _gpus(count: int, variables: Mapping[str, str]) -> tuple[str, ...]:
     """Their ids, for the record."""
-    for name in (_VISIBLE, "NVIDIA_VISIBLE_DEVICES"):
+    for name in _VISIBLE:
         ids = variables.get(name, "").split(",")
         if len(ids) == count and all(i.isdigit() or i.startswith(("GPU-", "MIG-")) for i in ids):
             return tuple(ids)
@@ -57,14 +58,16 @@ class Premises(Host):
         super().__init__(plan, events, process_table.adopt_orphans())
         self._site = site
         self._must_wait = must_wait
-        self._visible = site.inherited.get(_VISIBLE)
+        self._visible: dict[str, str] = {}
         self._has_limit = False
         self._kills = 0
 
     def enter(self, layout: Layout, seat: Seat) -> None:
         super().enter(layout, seat)
         os.makedirs(seat.root, exist_ok=True)
-        self._visible = seat.role.env.get(_VISIBLE, self._visible)
+        given = {**self._site.inherited, **seat.role.env}
+        lookup = lookup_for(layout, seat)
+        self._visible = {name: fill(given[name], lookup) for name in _VISIBLE if name in given}
         self._has_limit, self._kills = bool(seat.role.memory), _memory_kills()
 
     def settle(self) -> dict[int, str] | None:
@@ -72,9 +75,8 @@ class Premises(Host):
 
     def adapt(self, rank: int, spawn: Spawn) -> Spawn:
         """Which GPUs a place has is its scheduler's business."""
-        env = {name: value for name, value in spawn.env.items() if name != _VISIBLE}
-        if self._visible is not None:
-            env[_VISIBLE] = self._visible
+        env = {name: value for name, value in spawn.env.items() if name not in _VISIBLE}
+        env.update(self._visible)
         if remote_shell.is_wanted(self._site.plan):
             env["PATH"] = f"{remote_shell.programs(self._site)}:{env.get('PATH', os.defpath)}"
         return spawn._replace(env=env)

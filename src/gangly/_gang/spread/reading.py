@@ -17,6 +17,7 @@ from typing import Any, Iterable, Mapping, NamedTuple
 
 from ..journal.events import Record
 from ..journal.output import Chunk, Source
+from .contract import PEERS_MISSING
 from .lines import decode
 
 
@@ -69,13 +70,18 @@ class Reader:
 
     def _is_news(self, event: Record) -> bool:
         if event["type"] == "ended":
-            if self._verdict is None or (self._verdict.get("alone") and not event.get("alone")):
+            if self._verdict is None or _doubt(event) < _doubt(self._verdict):
                 self._verdict = event
             return False
         if event["type"] == "attempt":
             before, self._attempt = self._attempt, max(self._attempt, event["attempt"])
             return self._attempt > before
         return True
+
+
+def _doubt(verdict: Record) -> tuple[bool, bool]:
+    """A replacement that comes after the end finds nobody, and takes the run for one not begun."""
+    return verdict.get("reason") == PEERS_MISSING, bool(verdict.get("alone"))
 
 
 class File(NamedTuple):

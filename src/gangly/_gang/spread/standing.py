@@ -51,8 +51,10 @@ class First:
         new, old = _Member(link, hello), self._members.get(hello["rank"])
         if old and old.link.open and old.tenant != new.tenant:
             report = self._council.reports.get(hello["rank"])
+            if old.born > new.born:
+                link.send({"replaced": True})
             if old.born > new.born or (report and report.leaving):
-                link.close()  # it will call again, and by then the other may have gone
+                link.close()  # a replacement calls again, until its forerunner has gone
                 return
         if old:
             old.link.close()
@@ -142,6 +144,9 @@ class Other:
     def _converse(self, link: Link, report: Report, now: float) -> None:
         link.keep_alive(self._site.plan.silence)
         for message in link.take():
+            if message.get("replaced"):
+                self.superseded = True
+                break
             view = view_from(message["view"])
             if view.version >= self.view.version or view.ending:
                 self.view, self._viewed_at = view, now
