@@ -1,4 +1,5 @@
 import shutil
+import sys
 import tempfile
 
 import pytest
@@ -6,6 +7,11 @@ import pytest
 from gangly._gang.spread import contract
 from tests.gang.spread.network import Network
 from tests.gang.spread.places import Places
+
+# These start their agents on Python 3.8 anyway, so the run of tests/gang under it leaves them out.
+if sys.version_info < (3, 9):
+    _OF_AGENTS = ("files", "frameworks", "joining", "losses", "running", "starting")
+    collect_ignore = [f"test_{name}.py" for name in _OF_AGENTS]
 
 
 @pytest.fixture

@@ -13,6 +13,9 @@ from gangly._gang.spread import archive, contract
 from gangly._gang.spread.lines import decode
 from gangly._gang.spread.reading import Reader
 from tests.support import waiting
+from tests.support.lab import LAB
+
+_OLDEST = LAB / "py38" / "bin" / "python"
 
 SAY = 'echo "$GANGLY_ROLE-$GANGLY_INDEX attempt $GANGLY_ATTEMPT"'
 FOREVER = "exec sleep 1000"
@@ -77,7 +80,7 @@ class Places:
             "PATH": os.environ["PATH"],
             "SHARED": str(self.shared),
             "TMPDIR": os.environ.get("TMPDIR", "/tmp"),
-            contract.PYTHON: sys.executable,
+            contract.PYTHON: str(_OLDEST) if _OLDEST.exists() else sys.executable,
         }
         self._ports = Ports()
 

@@ -9,10 +9,10 @@ import pytest
 from gangly._gang.lifecycle.state import ACTIVE
 from gangly._gang.plan import GangPlan
 from gangly._gang.rules import Action, Event, GangRules, Policy, Restart, RoleRules
-from gangly._gang.spread.charter import Charter
 from gangly._gang.spread.contract import SpreadPlan
-from gangly._gang.spread.council import Council
-from gangly._gang.spread.states import Report, Stage, view_from
+from gangly._gang.spread.deciding.charter import Charter
+from gangly._gang.spread.deciding.council import Council
+from gangly._gang.spread.deciding.states import Report, Stage, view_from
 from tests.gang.plans import role
 
 

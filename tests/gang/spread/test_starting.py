@@ -34,7 +34,7 @@ def test_a_plan_survives_json():
 def test_places_with_different_pythons_work_together(places):
     places.prepare(role("worker", 2, "readlink /proc/$PPID/exe"))
     places.start(0, **{contract.PYTHON: str(environment("py38") / "python")})
-    places.start(1)
+    places.start(1, **{contract.PYTHON: sys.executable})
     places.finish()
     assert places.output()[0].endswith("python3.8")
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from gangly._gang.journal.events import NewerJournalError
 from gangly._gang.journal.output import Source
-from gangly._gang.spread import lines, slot
-from gangly._gang.spread.channel import Channel, RefusedError
+from gangly._gang.spread import lines
 from gangly._gang.spread.reading import Reader, files_in
+from gangly._gang.spread.replica import slot
+from gangly._gang.spread.talking.channel import Channel, RefusedError
 
 WORKER = Source(1, 1, "worker", 0)
 

@@ -15,7 +15,7 @@ _LONGEST_HOME = 24  # a socket's path ends at 107 bytes, and Ray nests them deep
 
 def main() -> None:
     if sys.argv[1:]:
-        from . import remote_shell
+        from .replica import remote_shell
 
         remote_shell.main(*sys.argv[1:])
     try:
@@ -30,7 +30,7 @@ def main() -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == package]:
         del sys.modules[name]
     sys.path[0] = os.path.join(scratch, "agent")
-    from .stay import stay
+    from .place.stay import stay
 
     code = stay(scratch)
     remove_scratch(scratch)

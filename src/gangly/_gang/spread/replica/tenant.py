@@ -5,16 +5,16 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from ..lifecycle.state import ACTIVE, Cleared, Exited, News, Running
-from ..supervisor import Supervisor
-from ..wiring import mpi_across
+from ...lifecycle.state import ACTIVE, Cleared, Exited, News, Running
+from ...supervisor import Supervisor
+from ...wiring import mpi_across
+from ..deciding.states import Report, Stage, View
+from ..place.site import Site
+from ..place.transcript import Transcript
+from ..talking.loop import Errand, Loop
 from . import remote_shell
 from .harvest import Crop, Harvest
-from .loop import Errand, Loop
 from .premises import Premises, layout_at
-from .site import Site
-from .states import Report, Stage, View
-from .transcript import Transcript
 from .unpacking import CodeError, unpack
 
 

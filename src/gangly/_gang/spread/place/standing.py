@@ -5,14 +5,15 @@ from __future__ import annotations
 import time
 from typing import Any, Mapping
 
-from . import absence, durable
-from .channel import Message
-from .council import Council
-from .links import Link
-from .loop import Loop
-from .scout import Scout
+from ..deciding import absence
+from ..deciding.council import Council
+from ..deciding.states import Report, Stage, view_from
+from ..talking.channel import Message
+from ..talking.links import Link
+from ..talking.loop import Loop
+from ..talking.scout import Scout
+from . import durable
 from .site import Site
-from .states import Report, Stage, view_from
 from .transcript import Transcript
 
 _SAVE_EVERY = 60.0  # seconds, so that the copy's clock keeps up

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Mapping, NamedTuple
 
-from . import contract
-from .charter import Charter
+from .. import contract
+from ..deciding.charter import Charter
 
 _SHORTEST_SECRET = 16
 

@@ -6,8 +6,8 @@ from typing import Mapping
 
 from . import absence
 from .charter import Charter
-from .deciding import Note, decide
 from .states import Report, View
+from .turn import Note, decide
 
 
 class Council:

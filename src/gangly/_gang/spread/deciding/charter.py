@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..lifecycle.state import Gang
-from ..wiring import shapes
-from .contract import SpreadPlan
+from ...lifecycle.state import Gang
+from ...wiring import shapes
+from ..contract import SpreadPlan
 from .states import View
 
 

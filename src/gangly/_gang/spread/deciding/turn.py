@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Dict, Mapping, Tuple
 
-from .. import narration
-from ..lifecycle import machine
-from ..lifecycle.state import (
+from ... import narration
+from ...lifecycle import machine
+from ...lifecycle.state import (
     ACTIVE,
     Cancel,
     Cause,
@@ -22,9 +22,9 @@ from ..lifecycle.state import (
     State,
     Tick,
 )
+from ..contract import REFUSED_EXIT, UNPREPARED
 from . import absence
 from .charter import Charter
-from .contract import REFUSED_EXIT, UNPREPARED
 from .states import Exit, Report, Stage, View
 
 Note = Tuple[str, Dict[str, Any]]  # an event's type and fields; a `remark` has only `text`

@@ -12,9 +12,9 @@ import threading
 import time
 from typing import IO, NamedTuple, Sequence
 
-from .channel import RefusedError
-from .dialling import Call, UnreachedError, dial, listen
-from .links import MOST_STRANGERS
+from ..talking.channel import RefusedError
+from ..talking.dialling import Call, UnreachedError, dial, listen
+from ..talking.links import MOST_STRANGERS
 
 _FAILED = 255  # as ssh exits
 _WITH_VALUE = "BbcDEeFIiJLlmOoPpQRSWw"  # of ssh's options

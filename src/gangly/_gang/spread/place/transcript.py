@@ -8,10 +8,10 @@ import select
 import time
 from typing import Any, Iterable
 
-from ..journal.appender import Appender
-from ..journal.events import EventWriter
-from ..journal.output import OutputWriter, Source
-from . import lines
+from ...journal.appender import Appender
+from ...journal.events import EventWriter
+from ...journal.output import OutputWriter, Source
+from .. import lines
 
 _HOLD = 0.2  # seconds for which a line's start waits for its end, so that it reads as one
 

@@ -6,8 +6,8 @@ import hashlib
 from enum import IntEnum
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from ..lifecycle.state import Cause, Phase, Reason, Replica, State, Timer, Verdict
-from ..rules import Action, Event
+from ...lifecycle.state import Cause, Phase, Reason, Replica, State, Timer, Verdict
+from ...rules import Action, Event
 
 
 class Stage(IntEnum):

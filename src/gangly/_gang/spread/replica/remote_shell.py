@@ -12,14 +12,14 @@ import shlex
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from ..plan import CompanionPlan, GangPlan
-from ..wiring import mpi, mpi_across
-from . import contract
-from .channel import derive
-from .contract import SpreadPlan
+from ...plan import CompanionPlan, GangPlan
+from ...wiring import mpi, mpi_across
+from .. import contract
+from ..contract import SpreadPlan
+from ..talking.channel import derive
 
 if TYPE_CHECKING:
-    from .site import Site
+    from ..place.site import Site
 
 
 def is_wanted(plan: SpreadPlan) -> bool:

@@ -8,12 +8,12 @@ import resource
 import traceback
 from typing import Any, Mapping
 
-from .. import process_table
-from . import contract
-from .farewell import leave_message, refusal
-from .links import MOST_STRANGERS
-from .loop import Loop
-from .place import Place
+from ... import process_table
+from .. import contract
+from ..farewell import leave_message, refusal
+from ..talking.links import MOST_STRANGERS
+from ..talking.loop import Loop
+from .agent import Place
 from .site import Site, UnusableError, survey
 from .transcript import Transcript
 

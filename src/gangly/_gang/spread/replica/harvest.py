@@ -8,11 +8,11 @@ import os
 import zlib
 from typing import Any, NamedTuple
 
-from .. import mirror
-from ..keeper import Keeper
-from ..layout import Layout
-from . import contract
-from .site import Site
+from ... import mirror
+from ...keeper import Keeper
+from ...layout import Layout
+from .. import contract
+from ..place.site import Site
 
 _PIECE = 8192
 _SURELY_THE_SAME = 64 << 20  # a larger file with another's size and time is not read to compare

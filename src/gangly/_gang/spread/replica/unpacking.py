@@ -9,11 +9,11 @@ import shutil
 import time
 from typing import IO, TYPE_CHECKING
 
-from ..layout import Layout, lookup_for
-from ..placeholders import fill
-from . import contract
-from .contract import CodePlan
-from .site import Site
+from ...layout import Layout, lookup_for
+from ...placeholders import fill
+from .. import contract
+from ..contract import CodePlan
+from ..place.site import Site
 
 if TYPE_CHECKING:
     import tarfile

@@ -6,15 +6,16 @@ import os
 import time
 from typing import Any, Mapping
 
-from . import absence, contract
-from .dialling import listen
-from .links import Door
-from .loop import Loop
-from .scout import Scout
+from .. import contract
+from ..deciding import absence
+from ..deciding.states import Stage, View
+from ..replica.tenant import Tenant
+from ..talking.dialling import listen
+from ..talking.links import Door
+from ..talking.loop import Loop
+from ..talking.scout import Scout
 from .site import Site, UnusableError
 from .standing import First, Other
-from .states import Stage, View
-from .tenant import Tenant
 from .transcript import Transcript
 
 _TICK = 0.1

@@ -6,15 +6,15 @@ import contextlib
 import os
 from typing import Callable, Mapping
 
-from .. import process_table
-from ..ground import Host
-from ..journal.events import EventWriter
-from ..launch import Spawn
-from ..layout import Layout, Seat, lookup_for
-from ..placeholders import fill
+from ... import process_table
+from ...ground import Host
+from ...journal.events import EventWriter
+from ...launch import Spawn
+from ...layout import Layout, Seat, lookup_for
+from ...placeholders import fill
+from ..place.site import Site
+from ..talking.channel import derive
 from . import remote_shell
-from .channel import derive
-from .site import Site
 
 _VISIBLE = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")

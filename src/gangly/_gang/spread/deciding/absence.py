@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..lifecycle.state import CANCELLED_EXIT
+from ...lifecycle.state import CANCELLED_EXIT
+from ..contract import PEERS_MISSING, PLACE_LOST
 from .charter import Charter
-from .contract import PEERS_MISSING, PLACE_LOST
 from .states import Report, View
 
 CANCELLED: dict[str, Any] = {"reason": "cancelled", "exit_code": CANCELLED_EXIT, "summary": ""}

@@ -9,8 +9,8 @@ import time
 from functools import partial
 from typing import Iterable
 
+from ..contract import SpreadPlan
 from .channel import Message
-from .contract import SpreadPlan
 from .dialling import Call, UnreachedError, dial
 from .loop import Errand, Loop
 

@@ -7,9 +7,9 @@ import hmac
 import json
 import os
 
-from .channel import derive, sign
+from ..deciding.states import View, view_from
+from ..talking.channel import derive, sign
 from .site import Site
-from .states import View, view_from
 
 _FILE = "state"
 

@@ -1,0 +1,1 @@
+"""What the first place decides, and from what. No I/O."""

@@ -1,0 +1,1 @@
+"""One agent's stay in its place."""

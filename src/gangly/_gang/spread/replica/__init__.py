@@ -1,0 +1,1 @@
+"""The replica in a place: its code, its processes and its outputs."""

@@ -1,0 +1,1 @@
+"""How agents find and trust each other, and the loop in which they listen."""
