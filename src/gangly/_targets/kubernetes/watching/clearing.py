@@ -32,16 +32,28 @@ _TO_VANISH = 60  # seconds
 _FILE_EVENT = re.compile(rb'^([^\]]*\]# )\{"type": "file".*', re.S)
 
 
-def remove(vigil: Vigil, *, outputs: bool) -> None:
+def remove(vigil: Vigil, *, code: bool, outputs: bool) -> None:
     api, handle, sight = vigil.connect(), vigil.handle, vigil.look()
     if not vigil.kept(SAVED):
         vigil.save(sight)
+        if vigil.copier.outage:
+            raise GanglyError(
+                f"{handle.id} is kept until its logs are saved: {vigil.copier.outage}"
+            )
+    spec = vigil.kept(POD) or volumes.reader_spec(sight)
     if outputs:
-        _erase_outputs(vigil, vigil.kept(POD) or volumes.reader_spec(sight))
+        _erase(vigil, spec, "")
+        _erase_from_journal(vigil)
+    elif (
+        code and sight.jobs and not any(ref.name == f"{handle.id}-code-0" for ref in handle.objects)
+    ):
+        with suppress(GanglyError):  # as when its image cannot be pulled, which must not keep it
+            _erase(vigil, spec, "/code.tar")
     doomed = {uid_of(each): each for each in (*sight.jobs, *_belongings(api, handle), *sight.pods)}
     for each in doomed.values():
         if outputs or each["kind"] != _CLAIM:
             stopping.delete(api, each)
+    vigil.copier.abandon()
     vigil.mark_saved()
     deadline = time.monotonic() + _TO_VANISH
     while vigil.look().pods and time.monotonic() < deadline:  # one on a dead node goes later
@@ -63,7 +75,8 @@ def _belongings(api: Api, handle: ClusterHandle) -> Iterator[Object]:
     yield from api.list("v1", "Pod", labels=f"{volumes.READER}={handle.id}")
 
 
-def _erase_outputs(vigil: Vigil, spec: Object | None) -> None:
+def _erase(vigil: Vigil, spec: Object | None, part: str) -> None:
+    """From its own folder on the volume."""
     kept = vigil.handle.kept
     # The path comes from an annotation, which anybody in the namespace may have changed.
     if (
@@ -73,7 +86,10 @@ def _erase_outputs(vigil: Vigil, spec: Object | None) -> None:
         and vigil.handle.id in posixpath.normpath(kept).split("/")
     ):
         with volumes.reader(vigil.connect(), vigil.handle.id, spec) as reader:
-            reader.erase([kept])
+            reader.erase([kept + part])
+
+
+def _erase_from_journal(vigil: Vigil) -> None:
     if vigil.handle.mode == AGENT:
         for copy in copies_in(vigil.copier.folder).values():
             copy.rewrite(

@@ -15,28 +15,26 @@ class Output:
     def __init__(self, vigil: Vigil) -> None:
         self._vigil = vigil
         self._merger = Merger(vigil.copier.folder, vigil.handle)
-        self._has_asked = self._has_concluded = False
+        self._has_asked = False
+        self._said: set[str] = set()
 
     def chunks(self) -> Iterator[Chunk]:
         """Only the first call asks the cluster. After that, pausing and reading bring the rest."""
         vigil, troubles = self._vigil, []
-        if not self._has_asked and not vigil.kept(SAVED):
+        is_first, self._has_asked = not self._has_asked, True
+        is_saved = vigil.kept(SAVED)
+        if is_first and not is_saved:
             try:
                 vigil.copier.catch_up(vigil.connect(), vigil.look(), fully=True)
-                troubles = [
-                    f"cannot read the output of {t}" for t in vigil.copier.troubles.values()
-                ]
             except UnreachableError as error:
-                troubles = [f"this is only the output that was copied earlier: {error}"]
-            if vigil.copier.refusal:
-                raise ForbiddenError(f"cannot read its output: {vigil.copier.refusal}", 403)
-        self._has_asked = True
+                troubles.append(f"this is only the output that was copied earlier: {error}")
+        if vigil.copier.refusal and not is_saved:
+            raise ForbiddenError(f"cannot read its output: {vigil.copier.refusal}", 403)
         yield from (each for each in self._merger.news() if isinstance(each, Chunk))
-        if not self._has_concluded and vigil.kept(SAVED):
-            self._has_concluded = True
-            if unheard := [f"{role}-{index}" for role, index in self._merger.unheard()]:
-                names = ", ".join(unheard[:5]) + ", …" * (len(unheard) > 5)
-                troubles.append(
-                    f"there is no output of {names}: no pod that had run was left to read"
-                )
-        yield from (gap(vigil.handle, text) for text in troubles)
+        if (is_first or vigil.has_ended) and not is_saved:
+            troubles += [f"cannot read the output of {t}" for t in vigil.copier.troubles.values()]
+        if is_saved and (unheard := [f"{role}-{n}" for role, n in self._merger.unheard()]):
+            names = ", ".join(unheard[:5]) + ", …" * (len(unheard) > 5)
+            troubles.append(f"there is no output of {names}: never started, or deleted unread")
+        yield from (gap(vigil.handle, text) for text in troubles if text not in self._said)
+        self._said.update(troubles)

@@ -115,7 +115,8 @@ def is_cut_off(pod: Object) -> bool:
 
 
 def is_placeholder(pod: Object) -> bool:
-    return mark(pod, "yunikorn.apache.org/placeholder", "placeholder") == "true"
+    key = "yunikorn.apache.org/placeholder"
+    return mark(pod, f"internal.{key}", key) == "true"
 
 
 def was_given_up(pod: Object) -> bool:

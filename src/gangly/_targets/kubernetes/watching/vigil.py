@@ -46,6 +46,7 @@ class Vigil:
         self.connect, self.handle, self.folder = connect, handle, folder
         self._foreign, self._visiting = foreign, visiting
         self.copier = Copier(os.path.join(folder, LOGS))
+        self.has_ended = False
         self._sight: Sight | None = None
         self._followed: Sight | None = None
         self._around: tuple[float, Surroundings] | None = None
@@ -75,12 +76,14 @@ class Vigil:
         events = self._events(merger)
         ruling = verdicts.rule(sight, merger.verdict, self._imposed(), was_seen=was_seen)
         if ruling and not self._visiting:
-            self._enforce(sight, ruling)
+            with suppress(ApiError):  # `cancel` reports it
+                self._enforce(sight, ruling)
         ending = []
         if ruling and ruling.is_final:
             if not self._visiting or self.copier.is_following:
                 self.save(sight)
                 events += self._events(merger)
+            self.has_ended = True
             again = verdicts.rule(sight, merger.verdict, self._imposed(), was_seen=was_seen)
             ending = self._ending(sight, (again or ruling).verdict)
         observed = standing.observation(sight)

@@ -120,7 +120,11 @@ def reader(api: Api, run_id: str, spec: Object) -> Iterator[Reader]:
     try:
         deadline = time.monotonic() + _TO_START
         while (phase := at(pod := api.get("v1", "Pod", name), "status", "phase")) != "Running":
-            if phase != "Pending" or time.monotonic() > deadline:
+            if (
+                phase != "Pending"
+                or "ImagePullBackOff" in str(at(pod, "status"))
+                or time.monotonic() > deadline
+            ):
                 raise GanglyError(
                     f"the pod that reads the run's volume did not start: {_cause(pod)}"
                 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -77,8 +78,12 @@ def _latest(around: Surroundings, about: Iterable[Object] | None, *reasons: str)
         if event.get("reason") in reasons
         and (uids is None or at(event, "involvedObject", "uid") in uids)
     ]
-    newest = max(events, key=lambda e: moment(e.get("lastTimestamp")) or created(e), default={})
+    newest = max(events, key=_when, default={})
     return one_line(newest.get("message"))
+
+
+def _when(event: Object) -> float:
+    return moment(event.get("lastTimestamp") or event.get("eventTime")) or created(event)
 
 
 def _given_up(sight: Sight, around: Surroundings) -> Wait | None:
@@ -216,9 +221,8 @@ def _placeholders(sight: Sight, around: Surroundings) -> Wait | None:
     if not unplaced:
         return None
     count = len(around.placeholders)
-    said = next(filter(None, map(_refusal, unplaced)), "") or _latest(
-        around, unplaced, "Informational"
-    )
+    detail = re.search(r"does not fit in queue '[^']*'", _latest(around, unplaced, "Informational"))
+    said = f"the rest {detail[0]}" if detail else next(filter(None, map(_refusal, unplaced)), "")
     held = f"has {count - len(unplaced)} of its {count} places reserved by YuniKorn"
     return Wait("no-room", f"{held}: {said}" if said else held)
 

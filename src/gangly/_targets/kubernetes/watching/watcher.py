@@ -54,7 +54,7 @@ class Watcher:
     def remove(self, handle: Handle, archive: str | None, *, outputs: bool) -> None:
         from gangly._targets.kubernetes.watching import clearing
 
-        clearing.remove(self._vigil(handle), outputs=outputs)
+        clearing.remove(self._vigil(handle), code=bool(archive), outputs=outputs)
 
     def fetch(
         self, handle: Handle, folder: str, *, checkpoints: bool, overwrite: bool

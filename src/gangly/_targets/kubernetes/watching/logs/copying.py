@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -10,10 +11,18 @@ from typing import TYPE_CHECKING
 
 from gangly._model.errors import GanglyError
 from gangly._targets.kubernetes.api.errors import ApiError, ForbiddenError, NotFoundError
-from gangly._targets.kubernetes.watching.logs.copies import END, NOTHING, Copy, Marker, copies_in
+from gangly._targets.kubernetes.watching.logs.copies import (
+    END,
+    NOTHING,
+    Copy,
+    Line,
+    Marker,
+    copies_in,
+)
 from gangly._targets.kubernetes.watching.logs.stints import Offer, offers
-from gangly._targets.kubernetes.watching.pods import Member, members
+from gangly._targets.kubernetes.watching.pods import Member, is_cut_off, members
 from gangly._targets.kubernetes.watching.sight import Sight
+from gangly._targets.protocol import UnreachableError
 from gangly._targets.side_by_side import side_by_side
 
 if TYPE_CHECKING:
@@ -24,6 +33,7 @@ _SILENCE = 60  # seconds after which a quiet stream is opened anew, in case that
 _INTEREST = 15  # seconds for which following goes on after it was last asked for
 _TO_DRAIN = 3  # seconds for a follower to bring the last lines of a container that has gone
 _OVERLAP = 2  # seconds
+_DISCARDED = r"unable to retrieve container logs|previous terminated container|is terminated$"
 
 
 class Copier:
@@ -31,8 +41,9 @@ class Copier:
         self.folder = folder
         self.refusal: str | None = None  # why the logs may not be read
         self.troubles: dict[str, str] = {}  # why some could not be, at the last try
+        self.outage: UnreachableError | None = None  # one of those, which may pass
         self._followers: dict[str, threading.Thread] = {}
-        self._drained: set[str] = set()  # their streams ended by themselves
+        self._drained: dict[str, list[Line]] = {}  # streams that ended, with their last part
         self._closed: set[str] = set()
         self._wanted_until = 0.0
         self._lock = threading.Lock()
@@ -45,26 +56,8 @@ class Copier:
             if fully or offer.is_over or not self._is_followed(offer)
         ]
 
-        def fetch(work: tuple[Member, Offer, Copy]) -> None:
-            member, offer, copy = work
-            self.troubles.pop(offer.stint.file, None)
-            try:
-                complaint = _fetch(api, member, offer, copy)
-            except ForbiddenError as error:
-                self.refusal = str(error)
-                return
-            except NotFoundError:
-                return
-            except ApiError as error:  # as when its node does not answer
-                complaint = str(error)
-            if offer.is_over and complaint == "":
-                copy.close()
-            elif offer.is_over and "unable to retrieve" in (complaint or ""):
-                self._give_up(copy, "its node no longer has it")
-            elif complaint:
-                self.troubles[offer.stint.file] = f"{member.name}: {complaint}"
-
-        side_by_side(fetch, pending, _AT_ONCE)
+        self.outage = None
+        side_by_side(lambda work: self._catch_up(api, *work), pending, _AT_ONCE)
         self._close_the_gone(sight)
 
     def follow(self, api: Api, sight: Sight) -> None:
@@ -84,12 +77,35 @@ class Copier:
     def is_following(self) -> bool:
         return time.monotonic() < self._wanted_until
 
+    def _catch_up(self, api: Api, member: Member, offer: Offer, copy: Copy) -> None:
+        """One node that does not answer must not hide the rest of the run."""
+        marker, trouble = Marker(), ""
+        try:
+            if is_cut_off(member.pod):
+                trouble = "its node does not answer"
+            elif _fetch(api, member, offer, copy, marker):
+                trouble = marker.complaint
+                if offer.is_over and not trouble:
+                    copy.close()
+        except ForbiddenError as error:
+            self.refusal = str(error)
+        except UnreachableError as error:
+            trouble, self.outage = str(error), error
+        except ApiError as error:
+            trouble = "" if isinstance(error, NotFoundError) else str(error)
+        self.troubles.pop(offer.stint.file, None)
+        if offer.is_over and re.search(_DISCARDED, trouble):
+            self._give_up(copy, "its node no longer has it")
+        elif trouble:
+            self.troubles[offer.stint.file] = f"{member.name}: {trouble}"
+
     def _follow(self, api: Api, member: Member, offer: Offer, copy: Copy) -> None:
         """When it stops, for whatever reason, the next look at the run starts another."""
-        self._drained.discard(offer.stint.file)
+        self._drained.pop(offer.stint.file, None)
+        marker = Marker()
         with suppress(GanglyError, OSError):
-            if _fetch(api, member, offer, copy, lambda: self.is_following) == "":
-                self._drained.add(offer.stint.file)
+            if _fetch(api, member, offer, copy, marker, lambda: self.is_following):
+                self._drained[offer.stint.file] = marker.rest()
 
     def _is_followed(self, offer: Offer) -> bool:
         thread = self._followers.get(offer.stint.file)
@@ -107,6 +123,7 @@ class Copier:
         return found
 
     def _give_up(self, copy: Copy, loss: str) -> None:
+        copy.add(self._drained.get(copy.stint.file, []), is_first=False)
         copy.close(None if copy.stint.file in self._drained else loss)
 
     def _close_the_gone(self, sight: Sight) -> None:
@@ -122,16 +139,27 @@ class Copier:
             self._give_up(copy, "its container was removed before gangly had read it all")
             self._closed.add(name)
 
+    def abandon(self) -> None:
+        """Before the pods are deleted."""
+        for name, copy in copies_in(self.folder).items():
+            cause = self.troubles.get(name, "").partition(": ")[2] or self.refusal
+            copy.close(cause or "its container was removed while it ran")
+
     def finish(self, api: Api, sight: Sight) -> None:
         """For a run that has ended, in which no new stint can appear."""
         self.catch_up(api, sight._replace(time=float("inf")), fully=True)
 
 
 def _fetch(
-    api: Api, member: Member, offer: Offer, copy: Copy, goes_on: Callable[[], bool] | None = None
-) -> str | None:
-    """Empty if all was read; the node's complaint; or None if it has to be asked again."""
-    mark, marker, is_first = copy.last().mark, Marker(), True
+    api: Api,
+    member: Member,
+    offer: Offer,
+    copy: Copy,
+    marker: Marker,
+    goes_on: Callable[[], bool] | None = None,
+) -> bool:
+    """Whether the answer was read to its end."""
+    mark, is_first = copy.last().mark, True
     since = time.strftime("%FT%TZ", time.gmtime(mark[0] // 10**9 - _OVERLAP))
     pieces = api.log(
         offer.stint.pod,
@@ -145,18 +173,17 @@ def _fetch(
     is_checked = not offer.may_shift
     for piece in pieces:
         if not (is_checked := is_checked or _still_offered(api, member, offer)):
-            return None
+            return False
         lines = marker.feed(piece)
         copy.add(lines, is_first=is_first)
         is_first = is_first and not lines
         if goes_on and not goes_on():
-            return None
+            return False
     if not (is_checked or _still_offered(api, member, offer)):
-        return None
-    rest = marker.rest()
+        return False
     if offer.is_over:
-        copy.add(rest, is_first=is_first)
-    return marker.complaint
+        copy.add(marker.rest(), is_first=is_first)
+    return True
 
 
 def _still_offered(api: Api, member: Member, offer: Offer) -> bool:
