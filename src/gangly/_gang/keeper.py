@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter
 from itertools import takewhile
-from typing import Callable, Iterator, NamedTuple
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from . import mirror
 from .layout import Layout, Seat, lookup_for
@@ -28,9 +28,16 @@ class _Output(NamedTuple):
 
 
 class Keeper:
-    def __init__(self, layout: Layout, outputs: str, outside: Callable[[Seat, str], str]) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        outputs: str,
+        outside: Callable[[Seat, str], str],
+        only: int | None = None,  # the rank that is on this host, if the others are not
+    ) -> None:
+        self._seats = layout.seats if only is None else (layout.seats[only],)
         self._outside = outside
-        self._layout = layout
+        self.layout = layout
         self._outputs = outputs
         self._began_at = time.time() - _CLOCK_SLACK if layout.attempt == 1 else 0
         self._done = threading.Event()
@@ -46,27 +53,30 @@ class Keeper:
         if self._thread:
             self._thread.join()
         problems = self._copy(self._synced())
-        outputs: dict[str, _Output] = {}
-        for pattern in self._layout.plan.outputs:
-            found = [one for seat in self._layout.seats for one in self._matches(pattern, seat)]
-            outputs.update((one.path, one) for one in found)
-            if not found:
-                problems.append(f"the job wrote no output {pattern}")
-        stale = [path for path in outputs if _changed_at(path) < self._began_at]
+        outputs, found = self.outputs(self.layout.plan.outputs)
+        unmatched = (pattern for pattern in self.layout.plan.outputs if pattern not in found)
+        problems += (f"the job wrote no output {pattern}" for pattern in unmatched)
+        stale = sorted(path for path, _ in outputs if _changed_at(path) < self._began_at)
         problems += (f"the output {path} is older than the run" for path in stale[:_MOST_NAMED])
-        return problems + self._copy(_told_apart(list(outputs.values())))
+        return problems + self._copy(outputs)
+
+    def outputs(self, patterns: Sequence[str]) -> tuple[set[tuple[str, str]], list[str]]:
+        """Each file or folder and where it is to be kept, and the patterns that matched any."""
+        matches = {p: [m for seat in self._seats for m in self._matches(p, seat)] for p in patterns}
+        distinct = {match.path: match for some in matches.values() for match in some}
+        return _told_apart(list(distinct.values())), [p for p in patterns if matches[p]]
 
     def _keep_syncing(self, every: float) -> None:
         while not self._done.wait(every):
             self._copy(self._synced())  # what fails now is tried again, and reported at the end
 
     def _synced(self) -> set[tuple[str, str]]:
-        sync = self._layout.plan.sync
+        sync = self.layout.plan.sync
         if sync is None:
             return set()
         pairs = set()
-        for seat in self._layout.seats:
-            lookup = lookup_for(self._layout, seat)
+        for seat in self._seats:
+            lookup = lookup_for(self.layout, seat)
             source = os.path.join(fill(seat.role.workdir, lookup), fill(sync.path, lookup))
             source = self._outside(seat, source)
             if os.path.exists(source):
@@ -76,7 +86,7 @@ class Keeper:
     def _matches(self, pattern: str, seat: Seat) -> Iterator[_Output]:
         import glob
 
-        lookup = lookup_for(self._layout, seat)
+        lookup = lookup_for(self.layout, seat)
         workdir = fill(seat.role.workdir, lookup)
 
         def literally(name: str) -> str | None:
