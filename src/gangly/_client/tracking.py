@@ -74,7 +74,7 @@ class Tracker:
 
     def sharing_checkpoints(self, run: Run) -> list[Run]:
         """The other runs on its target, not removed, that have its checkpoint folder."""
-        entries = self._history.sharing_checkpoints(run)
+        entries = self.history.sharing_checkpoints(run)
         return [self._indexed(entry).run for entry in entries if entry.run.target == run.target]
 
     def after_pause(self, entry: Entry, seconds: float) -> Entry:
