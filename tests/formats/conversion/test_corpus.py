@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from gangly._client.finding_files import job_files
 from gangly._client.loading import read_file
 from gangly._formats.conversion.rewriting import rewrite
 from gangly._formats.kubernetes.writing import write
@@ -45,6 +46,12 @@ def jobs(shared):
 def test_our_own_format_loses_nothing(jobs):
     for name, job in jobs.items():
         assert bare(job_of(rewrite([job], "gangly")[0])) == bare(job), name
+
+
+def test_every_job_in_our_own_format_is_found_again_in_a_folder(jobs, tmp_path):
+    for name, job in jobs.items():
+        (tmp_path / f"{name}.yaml").write_text(rewrite([job], "gangly")[0])
+    assert list(job_files([str(tmp_path)])) == sorted(map(str, tmp_path.iterdir()))
 
 
 @pytest.mark.parametrize("kind", REFUSALS)

@@ -29,8 +29,8 @@ class Remainder:
 
     def objects(self, written: Sequence[Object]) -> list[Object]:
         """Those to keep beside the `written` ones."""
-        taken = [_identity(each) for each in written]
-        return [data for each in self._others if _identity(data := each.data()) not in taken]
+        taken = [identity(each) for each in written]
+        return [data for each in self._others if identity(data := each.data()) not in taken]
 
     def changes(self, destination: str, written: Sequence[Object]) -> Iterator[Change]:
         if comment := re.search(r"^#(?!!)", self._text, re.MULTILINE):
@@ -58,7 +58,7 @@ def _trouble(other: Cursor, destination: str, is_same_kind: bool, written: Seque
     if destination == "gangly":
         return "has no place in a job file; keep it in a manifest of its own"
     data = other.data()
-    if any(_identity(each) == _identity(data) and each != data for each in written):
+    if any(identity(each) == identity(data) and each != data for each in written):
         return "gives way to the one of that name that the job needs"
     selected = other["spec"]["selector"].entries() if other["kind"].raw == "Service" else {}
     if not is_same_kind and any(re.search(_OF_CONTROLLERS, label) for label in selected):
@@ -66,7 +66,7 @@ def _trouble(other: Cursor, destination: str, is_same_kind: bool, written: Seque
     return ""
 
 
-def _identity(manifest: Object) -> tuple[Any, ...]:
+def identity(manifest: Object) -> tuple[Any, ...]:
     metadata = manifest.get("metadata")
     names = metadata if isinstance(metadata, dict) else {}
     return manifest.get("kind"), names.get("name"), names.get("namespace")

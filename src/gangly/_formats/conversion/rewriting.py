@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from gangly._formats.conversion.remainder import Remainder
+from gangly._formats.conversion.remainder import Object, Remainder, identity
 from gangly._formats.kubernetes.writing import Change, write
 from gangly._formats.own.document import to_document
 from gangly._formats.text.emit import emit
@@ -24,7 +24,7 @@ def rewrite(
     jobs: Sequence[Job], destination: str, folder: str | None = None
 ) -> tuple[str, tuple[Change, ...]]:
     """`folder` is where the text will be saved, if that is known. Raises `JobError` to refuse."""
-    documents: list[dict[str, Any]] = []
+    documents: list[Object] = []
     changes: list[Change] = []
     refusals: list[Finding] = []
     for job in jobs:
@@ -37,8 +37,9 @@ def rewrite(
         except JobError as error:
             refusals += error.findings
             continue
-        documents += (each for each in written.manifests if each not in documents)
         changes += written.changes
+        for manifest in written.manifests:
+            changes += _add(documents, manifest, job)
     if refusals:
         raise JobError(refusals)
     remainder = Remainder(jobs)
@@ -46,6 +47,26 @@ def rewrite(
     if destination != "gangly":
         documents += remainder.objects(documents)
     return emit(documents), tuple(dict.fromkeys(changes))
+
+
+def _add(documents: list[Object], manifest: Object, job: Job) -> list[Change]:
+    """The jobs of a file share its ConfigMaps, and each has renamed only its own hosts in them."""
+    sources = job.sections.get("kubernetes", {}).get("config_maps", ())
+    old, earlier = (
+        next((each for each in some if identity(each) == identity(manifest)), None)
+        for some in (sources, documents)
+    )
+    if old is None or earlier is None:
+        documents += [manifest] * (manifest not in documents)
+        return []
+    if manifest in (old, earlier):
+        return []
+    ours = {key: text for key, text in manifest["data"].items() if text != old["data"][key]}
+    clashes = [key for key in ours if earlier["data"][key] != old["data"][key]]
+    documents[documents.index(earlier)] = earlier | {"data": earlier["data"] | ours}
+    message = "{} names the hosts of several jobs, and only those of this one follow"
+    path = "kubernetes.config_maps"
+    return [Change(job.name, path, "host-name", True, message.format(key)) for key in clashes]
 
 
 def _unread(job: Job) -> Iterator[Change]:

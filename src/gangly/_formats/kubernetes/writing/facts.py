@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 
+from gangly._formats.kubernetes.writing.config_maps import rename_hosts
 from gangly._formats.kubernetes.writing.draft import Draft
 from gangly._formats.kubernetes.writing.groups import Group
 from gangly._formats.kubernetes.writing.texts import INDEX, IP, RESTARTS, Gap
@@ -36,6 +37,7 @@ class Facts:
                 f"its hosts are now {self._hosts[role.name][0]}{' and so on' * (role.replicas > 1)}"
             )
             draft.changed("host-name", f"roles.{role.name}.hostname", message)
+        rename_hosts(draft, self.renamed)
 
     def _renaming(self, role: Role) -> dict[str, str]:
         """From each old name to the new. One that replicas shared leads to the first."""
@@ -50,7 +52,7 @@ class Facts:
         for role in self._moved:
             text = _renamed(text, role.hostname or "", self._renamings[role.name])
             stem, numbered, _ = (role.hostname or "").partition("{index")
-            if numbered and re.search(rf"{re.escape(stem)}[$%{{\"']", text):
+            if numbered and _is_put_together(text, role.hostname or ""):
                 message = f"the job puts names together from {stem}, which gangly cannot follow"
                 self._draft.lost("host-name", f"roles.{role.name}.hostname", message)
         return text
@@ -115,6 +117,13 @@ class Facts:
             "host": IP,
             "root": "",
         }
+
+
+def _is_put_together(text: str, template: str) -> bool:
+    """A pod's name is no host's, unless the host's domain or a port follows it."""
+    stem, domain = template.partition("{index")[0], template.rpartition("}")[2]
+    of_host = re.escape(domain) or r":\d|\.[\w-]+\.svc"
+    return bool(re.search(rf"{re.escape(stem)}(?!%gang\.[^%]*%(?!{of_host}))[$%{{\"']", text))
 
 
 def _renamed(text: str, template: str, renaming: Mapping[str, str]) -> str:

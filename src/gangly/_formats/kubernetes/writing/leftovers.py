@@ -71,6 +71,8 @@ def only(section: Object, keys: Collection[str]) -> Object:
 def report_rest(draft: Draft, written: Collection[str]) -> None:
     """`written` are the paths under `kubernetes` that the kind has, each with all below it."""
     job = draft.source
+    if section_of(job, "kubeflow", "runPolicy").get("cleanPodPolicy") == "Running":
+        written = [*written, "kubeflow.runPolicy.cleanPodPolicy"]  # as the other kinds always do
     if job.code is not None:
         where = f" at {job.code_path}" if job.code_path else ", in its working folder"
         draft.lost("code-not-shipped", "code", f"the image must hold the code{where}")
@@ -84,6 +86,7 @@ def report_rest(draft: Draft, written: Collection[str]) -> None:
     for prefix, holder in holders:
         for backend in (name for name in holder.sections if name != "kubernetes"):
             draft.lost("field-lost", prefix + backend, "Kubernetes has no use for this section")
+        _report_annotations(draft, prefix, holder)
         for key, value in section_of(holder).items():
             paths = _paths(key, value) if key in _FAMILIES else [key]
             for path in paths:
@@ -95,6 +98,20 @@ def report_rest(draft: Draft, written: Collection[str]) -> None:
     for ending, content in draft.secrets.items():
         message = f"create the Secret {draft.name}-{ending}, with {content}"
         draft.lost("needs-object", "secrets", message)
+
+
+def _report_annotations(draft: Draft, prefix: str, holder: Job | Role) -> None:
+    for key in section_of(holder, "annotations"):
+        if (reader := _reader_of(str(key), is_on_pods=bool(prefix))) not in (None, draft.kind):
+            message = f"it is kept, but has an effect only in a {reader}"
+            draft.lost("field-lost", f"{prefix}kubernetes.annotations.{key}", message)
+
+
+def _reader_of(annotation: str, *, is_on_pods: bool) -> str | None:
+    """The kind whose controller alone acts on it. On pods, Volcano's are for its scheduler."""
+    if re.match(r"(alpha\.)?jobset\.sigs\.k8s\.io/", annotation):
+        return "JobSet"
+    return "Volcano Job" if annotation.startswith("volcano.sh/") and not is_on_pods else None
 
 
 def _paths(path: str, value: Any) -> list[str]:

@@ -8,17 +8,21 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gangly._formats.kubernetes.manifest import without_empty
+from gangly._formats.kubernetes.pod import KUBELET_ONLY
+from gangly._formats.kubernetes.resources import parse_size
+from gangly._formats.kubernetes.writing.config_maps import given_by_env_from, with_texts
 from gangly._formats.kubernetes.writing.draft import Draft, Object, marks_in, objects, section_of
 from gangly._formats.kubernetes.writing.facts import Facts
 from gangly._formats.kubernetes.writing.groups import Group, as_it_is
 from gangly._formats.kubernetes.writing.program import Controller, ProgramWriter
+from gangly._formats.kubernetes.writing.selectors import with_new_labels
 from gangly._formats.kubernetes.writing.storage import Volumes, quantity
 from gangly._formats.kubernetes.writing.texts import at_index
 from gangly._formats.kubernetes.writing.waiting import STEP
 from gangly._formats.soundness import as_dns_label
 from gangly._gang.placeholders import fill
 from gangly._model.job import Companion, Role
-from gangly._model.quantities import parse_cpu, parse_memory
+from gangly._model.quantities import parse_cpu
 
 _OF_CONTROLLERS = re.compile(
     r"metadata\.\w+\['(job-name'|(volcano\.sh|training\.kubeflow\.org|batch\.kubernetes\.io"
@@ -32,6 +36,7 @@ def pod_template(
 ) -> Object:
     """`fields` are more for the pod's `spec`; one that is None is removed."""
     role, section = group.role, section_of(group.role, "pod")
+    section = _with_dns(draft, role, with_new_labels(draft, group, controller.labels, section))
     writer = _Containers(draft, facts, group, controller)
     inits, others = (objects(section.pop(key, ())) for key in ("initContainers", "containers"))
     before, beside = writer.companions(inits, others)
@@ -48,6 +53,15 @@ def pod_template(
     }
     metadata = marks_in(section_of(role))
     return without_empty({"metadata": metadata, "spec": without_empty(spec)})
+
+
+def _with_dns(draft: Draft, role: Role, pod: Object) -> Object:
+    """Volcano's admission adds this by itself, so its jobs leave it out."""
+    if not pod.get("hostNetwork") or "dnsPolicy" in pod or draft.kind == "Volcano Job":
+        return pod
+    message = "it is ClusterFirstWithHostNet, or the pods could not look each other up"
+    draft.changed("field-added", f"roles.{role.name}.kubernetes.pod.dnsPolicy", message)
+    return pod | {"dnsPolicy": "ClusterFirstWithHostNet"}
 
 
 def seconds(duration: float | None, least: int = 1) -> int | None:
@@ -121,6 +135,11 @@ class _Containers:
         if companion is not None:  # controllers differ in what they give the other containers
             controller = controller._replace(env={})
         kept = self._kept(rest, program.env) | self._secrets()
+        rest = rest | {
+            k: with_texts(rest[k], self._facts.renamed) for k in KUBELET_ONLY if k in rest
+        }
+        given = given_by_env_from(self._draft, rest)
+        pick = _without({n: text for n, text in given.items() if n not in controller.env}, pick)
         writer = ProgramWriter(self._draft, self._facts, self._group, controller, pick, kept)
         words, env = writer.write()
         folder = fill(program.workdir or "", self._facts.lookup(self._group.role, 0))
@@ -165,6 +184,20 @@ class _Containers:
         }
 
 
+def _without(
+    given: Mapping[str, str], pick: Callable[[Role], Role | Companion]
+) -> Callable[[Role], Role | Companion]:
+    """A copy of a ConfigMap's variable would override later edits of it."""
+
+    def picked(role: Role) -> Role | Companion:
+        program = pick(role)
+        text = repr(program)
+        env = {n: v for n, v in program.env.items() if given.get(n) != v or f"$({n})" in text}
+        return program._replace(env=env)
+
+    return picked if given else pick
+
+
 def _alone(companion: Companion) -> Callable[[Role], Companion]:
     return lambda role: companion
 
@@ -199,4 +232,4 @@ def _resources(role: Role, rest: Mapping[str, Any]) -> Object:
 
 
 def _amount(name: str, written: object) -> float:
-    return parse_cpu(str(written)) if name == "cpu" else parse_memory(str(written), decimal=True)
+    return parse_cpu(str(written)) if name == "cpu" else parse_size(str(written))

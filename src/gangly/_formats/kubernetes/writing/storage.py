@@ -67,6 +67,10 @@ class Volumes:
                 "field-lost", "mounts" if is_shared else f"{self._path}.mounts", message
             )
             return None
+        if mount.source == SSH_KEYS:
+            same = (each["name"] for each in self.declared if each == each | volume)
+            name = next(same, None) or self._add("ssh", volume)
+            return {"name": name, "mountPath": path, "subPath": posixpath.basename(path)}
         entry = {"name": self._add(path, volume), "mountPath": path}
         return entry | ({"readOnly": True} if mount.read_only else {})
 

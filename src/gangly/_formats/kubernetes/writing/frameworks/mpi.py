@@ -17,7 +17,12 @@ from gangly._model.job import Job, Mount, MountKind, Role
 
 HOSTFILE = "/etc/mpi/hostfile"
 
-# The Secret's folder is open to all, which sshd's strict modes would refuse.
+_SSH_FOLDER = "/root/.ssh"
+# One by one, since a Secret's own folder is open to all, which sshd's strict modes refuse.
+_KEYS = tuple(
+    Mount(f"{_SSH_FOLDER}/{name}", SSH_KEYS, MountKind.CLAIM)
+    for name in ("id_rsa", "authorized_keys")
+)
 _SSHD = ("sh", "-c", "mkdir -p /run/sshd && exec /usr/sbin/sshd -D -e -o StrictModes=no")
 _OPEN_MPI = {
     "OMPI_MCA_orte_default_hostfile": HOSTFILE,
@@ -120,11 +125,11 @@ def connect(draft: Draft, *, has_keys: bool, shares_template: bool = False) -> N
     launcher, workers = parts(draft.job)
     if launcher is None:
         return
-    keys = () if has_keys or not workers else (Mount("/root/.ssh", SSH_KEYS, MountKind.CLAIM),)
+    keys = () if has_keys or not workers else _KEYS
     if keys:
         draft.secrets["ssh"] = "id_rsa and authorized_keys, by which the launcher logs in"
     for role in workers:
-        role = role._replace(mounts=(*role.mounts, *keys))
+        role = _with_keys(role, keys)
         draft.put(role)
         if role.command is None and not role.args:
             replace_command(draft, role, _SSHD, "it runs sshd, which the image must have")
@@ -132,6 +137,11 @@ def connect(draft: Draft, *, has_keys: bool, shares_template: bool = False) -> N
         hosts = "".join(f"%gang.hostfile.{role.name}%" for role in workers)
         files = {HOSTFILE: hosts, **launcher.files}
         draft.wiring[launcher.name] = dict(_OPEN_MPI)
-        launcher = launcher._replace(mounts=(*launcher.mounts, *keys), files=files)
+        launcher = _with_keys(launcher, keys)._replace(files=files)
         peers = [role.name for role in workers]
         draft.put(with_wait(draft, launcher, peers, BY_SSH, in_command=shares_template))
+
+
+def _with_keys(role: Role, keys: Sequence[Mount]) -> Role:
+    has_own = any(mount.path == _SSH_FOLDER for mount in role.mounts)
+    return role if has_own else role._replace(mounts=(*role.mounts, *keys))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from gangly._formats.kubernetes.writing.draft import Draft, is_pod
+from gangly._formats.kubernetes.writing.draft import Draft, is_pod, section_of
 from gangly._formats.kubernetes.writing.frameworks.roles import (
     in_job,
     plan_of,
@@ -70,7 +70,20 @@ def pytorch(draft: Draft) -> None:
             env |= strings(LOCAL_RANK=0, LOCAL_WORLD_SIZE=1)
         if not is_pod(role) and "NODE_RANK" in repr(role.command):
             env["NODE_RANK"] = node
-        draft.wiring[role.name] = env
+        draft.wiring[role.name] = env | _of_former_operator(draft, role, env)
+
+
+def _of_former_operator(draft: Draft, role: Role, env: dict[str, str]) -> dict[str, str]:
+    """What a PyTorchJob's pods had beside their ranks."""
+    own = section_of(draft.source, "kubeflow")
+    if draft.kind == "PyTorchJob" or not (own or draft.source.origin.dialect == "pytorchjob"):
+        return {}
+    given, name = {"PYTHONUNBUFFERED": "1"}, "PET_NPROC_PER_NODE"
+    if name in env and name not in role.env and not role.gpus:
+        given[name] = str(own.get("nprocPerNode", "auto"))
+        message = f"it is {given[name]}, as under the operator: torchrun counts the pod's devices"
+        draft.changed("field-added", f"roles.{role.name}.env.{name}", message)
+    return given
 
 
 def _through_torchrun(draft: Draft, role: Role) -> bool:

@@ -142,6 +142,8 @@ def _failure_policy(job: Job, own: Object) -> Object:
         ends = policy.action in (Action.FAIL, Action.ABORT, Action.IGNORE)
         if ends or (job.rules.failure_limit and not is_never):
             rules.append(role.name)
+    if len(rules) == len(job.roles) and not own:
+        return {}  # nothing would ever restart it
     fatal = (
         [{"name": "final", "action": "FailJobSet", "targetReplicatedJobs": rules}]
         if rules

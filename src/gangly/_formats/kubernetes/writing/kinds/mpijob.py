@@ -81,10 +81,13 @@ def _parts(draft: Draft) -> tuple[Role, list[Role]]:
     for role in (role for role in roles if role is not launcher and role not in workers):
         message = f"every pod of an MPIJob takes part in MPI, and role {role.name} does not"
         raise InexpressibleError(f"roles.{role.name}", message, "Convert it to jobset or volcano.")
-    for role in workers:
-        if role.command is None and not role.args and "K_MPI_JOB_ROLE" not in role.env:
-            message = "it runs sshd, which the image must have"
+    for role in (role for role in workers if "K_MPI_JOB_ROLE" not in role.env):
+        if role.command is None and not role.args:
+            message = "it runs sshd, which the image must have, with `StrictModes no`"
             draft.changed("command-changed", f"roles.{role.name}.command", message)
+        elif "sshd" in (words := repr((role.command, role.args))) and "StrictModes" not in words:
+            message = "the operator's folder of keys is open to all, so sshd needs `StrictModes no`"
+            draft.lost("needs-setting", f"roles.{role.name}", message)
     return launcher, workers
 
 
