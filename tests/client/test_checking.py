@@ -8,6 +8,7 @@ import yaml
 
 from gangly._client import fixing
 from gangly._client.checking import check
+from gangly._client.finding_files import passed_over
 from tests.formats.samples import ADS, JOB, OWN, SAMPLES, TFJOB, VOLCANO
 
 SLIPPED = VOLCANO.replace("minAvailable: 3", "minAvailable:3")
@@ -170,3 +171,14 @@ def test_other_peoples_folder(shared):
     faulty = {each.file for each in checked for f in each.findings if f.level == "error"}
     names = ("ads-27", "vcjob-13", "vcjob-14", "vcjob-15")
     assert faulty == {f"{jobs}/{name}.yaml" for name in names}
+
+
+@pytest.mark.parametrize(
+    "text", ["image: i\nroles:\n  w:\n    replcas: 2\n", "roles:\n  w:\n    image: i\n"]
+)
+def test_a_job_with_only_an_image_is_found(tmp_path, text):
+    (tmp_path / "job.yaml").write_text(text)
+    (tmp_path / "values.yaml").write_text("image: {tag: v1}\nroles:\n  master:\n    replicas: 3\n")
+    files = [each.file for each in check(tmp_path)]
+    assert files == [str(tmp_path / "job.yaml")]
+    assert passed_over([str(tmp_path)], files) == 1

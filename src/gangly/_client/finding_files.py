@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gangly import _formats
 
@@ -25,7 +25,7 @@ _HAS_ITS_SHAPE = (  # whatever became of its `kind`
 )
 _MAY_BE_JOB = rf"\b{_KIND}|launch_cmd\W?:|\bframework\W?:"
 _ROLES = r"""(?m)(?:^[^\S\n]{0,4}|[{,] ?)["']?roles?["']?\s?:"""
-_OF_A_ROLE = r"""\b(?:comm?and|launch_cmd|gpus|args)["']?\s?:|(?m:^framework\s?:)"""
+_OF_A_ROLE = r"""\b(?:comm?and|launch_cmd|gpus|args|image)["']?\s?:|(?m:^framework\s?:)"""
 _JOB_SCRIPT = r"\bjob[\s\\]+run[\s\\]+[-\u2013\u2014]"
 
 
@@ -33,10 +33,17 @@ def job_files(paths: Iterable[str]) -> Iterator[str]:
     """Each file (or `-`) as given, and each folder's job files by name; none of them twice."""
     seen: set[str] = set()
     for path in paths:
-        for file in _walk(path) if path != "-" and os.path.isdir(path) else [path]:
+        for file in _walk(path, _holds_job) if _is_folder(path) else [path]:
             if (real := os.path.realpath(file)) not in seen:
                 seen.add(real)
                 yield file
+
+
+def passed_over(paths: Iterable[str], read: Iterable[str]) -> int:
+    """How many YAML and JSON files of these folders are not among those that were `read`."""
+    folders = filter(_is_folder, paths)
+    found = (f for path in folders for f in _walk(path, lambda f: f.lower().endswith(_DOCUMENTS)))
+    return len(set(map(os.path.realpath, found)) - set(map(os.path.realpath, read)))
 
 
 def builder_of(file: str) -> str | None:
@@ -54,12 +61,16 @@ def builder_of(file: str) -> str | None:
     return None
 
 
-def _walk(top: str) -> Iterator[str]:
+def _is_folder(path: str) -> bool:
+    return path != "-" and os.path.isdir(path)
+
+
+def _walk(top: str, is_wanted: Callable[[str], bool]) -> Iterator[str]:
     waiting = [(top, True)]
     while waiting:
         path, is_folder = waiting.pop()
         if not is_folder:
-            if _holds_job(path):
+            if is_wanted(path):
                 yield path
             continue
         try:
@@ -94,7 +105,8 @@ def _reads_as_job(text: str, has_roles: bool) -> bool:
     for job, dialect, findings in _formats.read(text.encode(), _formats.Context()):
         codes = {finding.code for finding in findings}
         if job and dialect == "gangly":
-            if any(job.framework or role.command or role.gpus or role.args for role in job.roles):
+            shared = job.framework or job.image
+            if any(shared or r.command or r.image or r.gpus or r.args for r in job.roles):
                 return True
         elif job or "unsupported-kind" in codes:
             return True

@@ -153,3 +153,24 @@ def test_other_peoples_files_keep_their_jobs(shared):
         assert fix(data, Context()) == (data, ()), path.name
         changed |= {path.stem} if changes else set()
     assert changed >= {"ads-10", "ads-19", "tfjob-13", "tfjob-15", "vcjob-18"}
+
+
+@pytest.mark.parametrize(
+    ("value", "found"),
+    [
+        ("“Hello” and “bye”", []),
+        ("“C:\\new\\table”", ["ambiguous-quotes"]),
+        ("“say “hi””", ["ambiguous-quotes"]),
+    ],
+)
+def test_curly_quotes_that_may_be_text_stay(value, found):
+    data = f"env:\n  A: {value}\nroles: {{w: {{command: run}}}}\n".encode()
+    [(job, _, findings)] = read(data, Context())
+    assert (job.env["A"], [each.code for each in findings]) == (value, found)
+    assert fix(data, Context()) == (data, ())
+
+
+def test_every_line_whose_quotes_change_is_named():
+    text = "name: “a”\nenv:\n  A: “b”\n  B: “c”\n  C: d\nroles: {w: {command: “e”}}\n"
+    [change] = fix(text.encode(), Context())[1]
+    assert (change.line, change.message.partition("here and ")[2]) == (1, "on lines 3-4, 6")

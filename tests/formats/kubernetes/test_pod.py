@@ -109,7 +109,7 @@ def test_an_init_container_that_always_restarts_is_a_sidecar():
         (pod({"workdir": "/"}), "Did you mean `workingDir`?"),
         (pod({"securityContext": {"priviledged": True}}), "Did you mean `privileged`?"),
         (pod(affinity={"nodeAfinity": {}}), "Did you mean `nodeAffinity`?"),
-        (pod(tolerations=[{"effect": "NoShedule"}]), "Did you mean `NoSchedule`?"),
+        (pod(tolerations=[{"key": "k", "effect": "NoShedule"}]), "Did you mean `NoSchedule`?"),
         (pod(resources_={}), "Did you mean `resources`?"),
         (pod(volumeMounts=[]), "It belongs in a container."),
         (pod({"nodeSelector": {}}), "It belongs in the pod's `spec`, beside `containers`."),

@@ -12,6 +12,7 @@ import click
 from gangly._cli.console import json_option, printable, say, show, show_json, wants_colour
 from gangly._client import checking
 from gangly._client.checking import Checked
+from gangly._client.finding_files import passed_over
 from gangly._model.finding import Finding, Level
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fixed": "green", "ok": "green"}
@@ -41,7 +42,9 @@ def check(paths: tuple[str, ...], fix: bool, strict: bool, as_json: bool) -> Non
         show_json([_as_json(each) for each in checked])
     else:
         show("\n".join(line for each in checked for line in _lines(each)))
-        say(_summary(checked, levels, fix))
+        others = passed_over(paths, (each.file for each in checked))
+        rest = f"; passed over {_count(others, 'file')} with no job" if others else ""
+        say(_summary(checked, levels, fix) + rest)
     if levels[Level.ERROR] or (strict and levels[Level.WARNING]):
         click.get_current_context().exit(1)
 

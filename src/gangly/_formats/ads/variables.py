@@ -39,7 +39,7 @@ class Variables:
         seen = set()
         for item in env.items():
             known(item, "name", "value")
-            name = item["name"].required().text() if item.is_mapping else None
+            name = item["name"].required().text() if item.reads_as_mapping else None
             if name is None:
                 continue
             if name in seen:

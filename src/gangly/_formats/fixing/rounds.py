@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -48,7 +49,7 @@ def fix(
         return data, ()
     report = Report(context.file)
     text = parse_repaired(decode(data), report).text
-    changes = [_change(f, _OF_SYNTAX[f.code]) for f in report.findings if f.code in _OF_SYNTAX]
+    changes = [_change_of_syntax(f) for f in report.findings if f.code in _OF_SYNTAX]
     fixer = _Fixer(text, context)
     while mended := fixer.round(codes):
         changes += mended
@@ -140,6 +141,11 @@ def _proposals(text: str, context: Context) -> Iterator[tuple[Finding, Repair]]:
 def _objects(document: Node) -> Sequence[Node]:
     listing = document.at("items") if document.text_at("kind").endswith("List") else document
     return listing.value if listing and isinstance(listing.value, list) else [document]
+
+
+def _change_of_syntax(finding: Finding) -> Finding:
+    lines = re.search(r" here and on lines? [\d, -]*\d", finding.message)
+    return _change(finding, _OF_SYNTAX[finding.code] + (f",{lines[0]}" if lines else ""))
 
 
 def _change(finding: Finding, said: str) -> Finding:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from gangly._formats.kubernetes.resources import parse_size
 from gangly._model.job import Job, Role
-from gangly._model.quantities import parse_cpu, parse_memory
+from gangly._model.quantities import parse_cpu
 
 Amounts = Counter[str]  # by resource: thousandths of a core for cpu, else whole units
 
@@ -94,7 +95,7 @@ def amounts(quantities: Any) -> Amounts:
             if name == "cpu":
                 found[name] = round(parse_cpu(str(value)) * 1000)
             else:
-                found[name] = parse_memory(str(value), decimal=True)
+                found[name] = parse_size(str(value))
     return found
 
 

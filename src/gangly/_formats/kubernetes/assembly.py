@@ -23,6 +23,7 @@ class Assembly:
         self.neighbours = Neighbours(source.neighbours)
         self._expander = Expander("(", ")")
         self._pods: list[Pod] = []
+        self.templates: list[Cursor] = []
 
     def surroundings(self, role: str, pod_name: str) -> Surroundings:
         """Those of a pod to which the controller adds nothing."""
@@ -30,6 +31,7 @@ class Assembly:
         return Surroundings(role, pod_name, namespace, {}, {}, {}, self.neighbours, self._expander)
 
     def role(self, template: Cursor, around: Surroundings) -> Role:
+        self.templates.append(template)
         self._pods.append(read_pod(template, around))
         return self._pods[-1].role
 
@@ -40,7 +42,7 @@ class Assembly:
             name=self.metadata.name,
             roles=tuple(roles),
             secrets=tuple(dict.fromkeys(name for pod in self._pods for name in pod.secrets)),
-            queue=self._queue.gives("queue").word() or None,
+            queue=self._queue.gives("queue").text_or_blank() or None,
             grace=max((pod.grace for pod in self._pods if pod.grace is not None), default=None),
             sections={"kubernetes": whole} if whole else {},
         )

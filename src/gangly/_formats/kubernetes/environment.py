@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from gangly._formats.kubernetes.manifest import string
+from gangly._formats.kubernetes.manifest import argument, string
 from gangly._formats.kubernetes.resources import cores, size
 from gangly._formats.kubernetes.surroundings import Surroundings
 from gangly._formats.text.cursor import Cursor
@@ -26,7 +26,9 @@ class Environment:
         self._visible = self.values  # to `$(NAME)`: in `env` those above it, in a command all
         for source in container["envFrom"].items():
             self._add_all(source)
-        for variable in container["env"].items():
+        variables = container["env"].items()
+        self._to_come = {each["name"].raw for each in variables}
+        for variable in variables:
             self._add(variable)
         for name in (*around.env, *around.wired):
             if self.values.pop(name, None) != around.env.get(name) and name in self.places:
@@ -35,8 +37,11 @@ class Environment:
         self.values.update(around.env)
         self._visible = self.values | {name: fact for name, fact in around.wired.items() if fact}
 
-    def expanded(self, place: Cursor) -> str:
-        text, expander = string(place), self._around.expander
+    def argument(self, place: Cursor) -> str:
+        return self._expanded(argument(place), place)
+
+    def _expanded(self, text: str, place: Cursor) -> str:
+        expander = self._around.expander
         for name in expander.references(text):
             if name in self.secrets:
                 message = f"$({name}) is a secret, which only a cluster writes into other text"
@@ -44,20 +49,20 @@ class Environment:
         return expander.expand(text, self._visible, place)
 
     def _add_all(self, source: Cursor) -> None:
-        prefix, neighbours = source["prefix"].word(), self._around.neighbours
+        prefix, neighbours = source["prefix"].text_or_blank(), self._around.neighbours
         if reference := source["configMapRef"]:
-            data = neighbours.config_map(reference["name"].word())
+            data = neighbours.config_map(reference["name"].text_or_blank())
             self.values.update({prefix + key: value for key, value in (data or {}).items()})
             if data is None:
                 _only_on_cluster(reference, "the variables of ConfigMap")
         if reference := source["secretRef"]:
-            keys = neighbours.secret_keys(reference["name"].word())
+            keys = neighbours.secret_keys(reference["name"].text_or_blank())
             self.secrets += [prefix + key for key in keys or ()]
             if keys is None:
                 _only_on_cluster(reference, "the variables of Secret")
 
     def _add(self, variable: Cursor) -> None:
-        name = variable["name"].required().text() if variable.is_mapping else None
+        name = variable["name"].required().text() if variable.reads_as_mapping else None
         if name is None:
             return
         if name in self.places:
@@ -65,11 +70,21 @@ class Environment:
             variable.warn("duplicate-variable", message, "Remove one.")
         self.places[name] = variable
         source = variable["valueFrom"]
-        if source and variable["value"].raw:
+        if source and variable["value"].text():
             variable.reject("it has both `value` and `valueFrom`", "Remove one.")
-        value = self._value_from(name, source) if source else self.expanded(variable["value"])
+        value = self._value_from(name, source) if source else self._value(variable["value"])
+        self._to_come.discard(name)
         if value is not None:
             self.values[name] = value
+
+    def _value(self, place: Cursor) -> str:
+        text = string(place)
+        for name in self._around.expander.references(text):
+            if name in self._to_come and name not in self.values and name not in self.secrets:
+                message = f"$({name}) stays as written, since no variable above it has that name"
+                remedy = f"Set {name} first. If it is the image's own, let a shell expand ${name}."
+                place.warn("variable-order", message, remedy)
+        return self._expanded(text, place)
 
     def _value_from(self, name: str, source: Cursor) -> str | None:
         if source["fieldRef"]:
@@ -86,8 +101,8 @@ class Environment:
         return None
 
     def _config_value(self, name: str, reference: Cursor) -> str | None:
-        data = self._around.neighbours.config_map(reference["name"].word())
-        key = reference["key"].required().word()
+        data = self._around.neighbours.config_map(reference["name"].text_or_blank())
+        key = reference["key"].required().text_or_blank()
         if data is None:
             _only_on_cluster(reference, f"{named(name)}, from ConfigMap")
         elif key not in data and not reference["optional"].flag():
@@ -102,18 +117,19 @@ class Environment:
             if match[2] not in around.labels and not written:
                 message = f"nothing in the file sets {quoted(match[2])}, so the variable is empty"
                 place.note("cluster-only", message, "A cluster may set it; elsewhere use --env.")
-            return around.labels.get(match[2], written.word())
+            return around.labels.get(match[2], written.text_or_blank())
         fields: Mapping[str, str] = {
             "metadata.name": around.pod_name,
             "metadata.namespace": around.namespace,
             "metadata.uid": "%run_id%-%gang.role%-%gang.index%",
-            "spec.serviceAccountName": template["spec"]["serviceAccountName"].word() or "default",
+            "spec.serviceAccountName": template["spec"]["serviceAccountName"].text_or_blank()
+            or "default",
             **dict.fromkeys(_HOST_FIELDS, "%gang.host%"),
         }
         return place.choice(fields, exact=True)
 
     def _resource(self, reference: Cursor) -> str | None:
-        group, _, name = reference["resource"].required().word().partition(".")
+        group, _, name = reference["resource"].required().text_or_blank().partition(".")
         container = self._container
         for other in self._template["spec"]["containers"].items():
             if other["name"].raw == reference["containerName"].raw:

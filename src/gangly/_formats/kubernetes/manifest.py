@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gangly._formats.kubernetes.schema import fields_of, home_of
+from gangly._formats.kubernetes.validation import faults_in
 from gangly._formats.reading import Source
 from gangly._formats.soundness import as_dns_label, is_dns_label
 from gangly._formats.text.cursor import Cursor
@@ -18,6 +19,11 @@ _OWN_METADATA = ("namespace", "labels", "annotations")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _LABEL = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _LABEL_RULE = "Use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end."
+
+_NOT_TEXT = (
+    r"[+-]?((\d[\d_]*\.?\d*|\.\d+)(e[+-]?\d+)?|0x[\da-f_]{1,16}|0o[0-7_]+|0b[01_]+|\.inf)|\.nan"
+    r"|true|false|yes|no|on|off|y|n"
+)
 
 
 class Metadata(NamedTuple):
@@ -41,7 +47,10 @@ def carried(cursor: Cursor, type_name: str) -> Any:
         return [carried(item, type_name[:-2]) for item in cursor.items()]
     if fields := fields_of(type_name):
         entries = known(cursor, fields).entries().items()
-        return {key: carried(each, fields[key]) for key, each in entries if key in fields and each}
+        data = {key: carried(each, fields[key]) for key, each in entries if key in fields and each}
+        for code, what, remedy in faults_in(type_name, data) if cursor.reads_as_mapping else ():
+            _warn_of_rejection(cursor, code, what, remedy)
+        return data
     if "|" in type_name:
         return _choice(cursor, type_name.split("|"))
     return _READERS[type_name](cursor)
@@ -53,11 +62,19 @@ def without_empty(mapping: Mapping[str, Any]) -> dict[str, Any]:
 
 def string(cursor: Cursor) -> str:
     """Text, which a cluster wants in quotes if it could be taken for anything else."""
-    not_text = r"[+-]?(\d[\d_]*\.?\d*|\.\d+)(e[+-]?\d+)?|true|false|yes|no|on|off|y|n"
-    if cursor.node and cursor.node.plain and re.fullmatch(not_text, cursor.raw[:99].lower()):
+    if cursor.node and cursor.node.plain and re.fullmatch(_NOT_TEXT, cursor.raw[:99].lower()):
         message = f"{cursor.path} is read as text, but a cluster rejects it without quotes"
         cursor.warn("unquoted-text", message, f'Write "{cursor.raw}".')
-    return cursor.word()
+    return cursor.text_or_blank()
+
+
+def argument(cursor: Cursor) -> str:
+    """A word of a command, where `~` and `null` are meant as they are written."""
+    if cursor or not cursor.raw:
+        return string(cursor)
+    message = f"{cursor.path} is read as text, but a cluster makes it empty without quotes"
+    cursor.warn("unquoted-text", message, f'Write "{cursor.raw}".')
+    return cursor.raw
 
 
 def number(cursor: Cursor, least: int = 0, most: int = 2**31 - 1) -> int | None:
@@ -111,8 +128,12 @@ def read_metadata(source: Source) -> Metadata:
     name = dns_name(metadata["name"].gives("name"), dots=True)
     served_name = name
     if name is None and metadata["generateName"]:
-        prefix = metadata["generateName"].gives("name").word()
+        prefix = metadata["generateName"].gives("name").text_or_blank()
         name, served_name = prefix.rstrip("-."), prefix[:58] + "xxxxx"
+        if not all(map(is_dns_label, served_name.split("."))):
+            cause = f"{quoted(prefix)} does not start a name that Kubernetes allows"
+            remedy = f"Use lower-case letters, digits and hyphens: {as_dns_label(prefix)}-."
+            metadata["generateName"].reject(cause, remedy, "bad-name")
     elif name is None:
         metadata["name"].required("Name the job.")
     namespace = dns_name(metadata["namespace"]) or "default"
@@ -160,6 +181,19 @@ def _port_name(cursor: Cursor) -> str:
     return name
 
 
+def _host_name(cursor: Cursor) -> str:
+    if name := string(cursor):
+        dns_name(cursor, level=Level.WARNING)
+    return name
+
+
+def _image(cursor: Cursor) -> str:
+    image = string(cursor)
+    if re.search(r"\s", image):
+        _warn_of_rejection(cursor, "bad-value", quoted(image), "An image's name has no spaces.")
+    return image
+
+
 def _mode(cursor: Cursor) -> int | None:
     return int(cursor.raw, 8) if re.fullmatch(r"0o?[0-7]{1,4}", cursor.raw) else number(cursor)
 
@@ -179,5 +213,7 @@ _READERS: Mapping[str, Callable[[Cursor], Any]] = {
     "annotations": _annotations,
     "labels": _labels,
     "portName": _port_name,
+    "hostName": _host_name,
+    "image": _image,
     "mode": _mode,
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 
 from gangly._formats.kubernetes.manifest import Metadata
 from gangly._formats.text.cursor import Cursor
@@ -12,7 +13,9 @@ from gangly._model.job import Role
 
 _LONGEST_NAME = 63
 _ENDLESS = (
-    r"(?:\bsshd\b[^;&|\n]*\s-\w*D[^;&|\n]*|\bsleep\s+inf(?:inity)?|\btail -f /dev/null)[\s;]*$"
+    r"(?:\bsshd\b[^;&|\n]*\s-\w*D[^;&|\n]*|\bsleep\s+inf(?:inity)?|\btail -f /dev/null"
+    r"|(?:^|[;&\n]|sh -c|\bexec) *(?:/\S*/)?(?:tensorboard --|jupyter[ -](?:lab|notebook))[^;&|\n]*"
+    r")[\s;]*$"
 )
 
 
@@ -36,8 +39,22 @@ def check_service_name(metadata: Metadata, level: Level = Level.ERROR) -> None:
 
 def only_serves(role: Role) -> bool:
     """Whether it is plain that the role never exits by itself."""
-    ending = " ".join((*(role.command or ()), *role.args))[-200:]
-    return "ps" in (role.name, role.part) or re.search(_ENDLESS, ending) is not None
+    return "ps" in (role.name, role.part) or never_exits((*(role.command or ()), *role.args))
+
+
+def never_exits(words: Iterable[str]) -> bool:
+    return re.search(_ENDLESS, " ".join(words)[-200:]) is not None
+
+
+def check_host_network(templates: Iterable[Cursor], roles: Sequence[Role]) -> None:
+    """For controllers that do not see to it themselves, as Volcano and the MPI operator do."""
+    if sum(role.replicas for role in roles) < 2 or not any(role.hostname for role in roles):
+        return
+    for spec in (template["spec"] for template in templates):
+        if spec["hostNetwork"].flag() and spec["dnsPolicy"].text() in (None, "ClusterFirst"):
+            message = "with hostNetwork a pod asks its node's resolver, which knows no other pod"
+            remedy = "Set `dnsPolicy: ClusterFirstWithHostNet`."
+            spec["hostNetwork"].warn("host-network-dns", message, remedy)
 
 
 def warn_of_endless_wait(place: Cursor, server: str, remedy: str) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from gangly._formats.kubernetes.environment import Environment
 from gangly._formats.kubernetes.manifest import carried, dns_name, number, without_empty
+from gangly._formats.kubernetes.pitfalls import never_exits, only_serves
 from gangly._formats.kubernetes.resources import Resources, read_resources
 from gangly._formats.kubernetes.surroundings import Surroundings
 from gangly._formats.kubernetes.volumes import Storage
@@ -19,7 +21,8 @@ from gangly._model.job import Companion, Role
 _RESTARTS = {"Always": Restart.ALWAYS, "OnFailure": Restart.ON_FAILURE, "Never": Restart.NEVER}
 _HELD_OF_POD = ("containers", "initContainers", "restartPolicy", "activeDeadlineSeconds")
 _HELD_OF_CONTAINER = ("image", "command", "args", "workingDir", "env")
-_KUBELET_ONLY = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
+KUBELET_ONLY = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
+_PATH = r"/\S*( \w[^\s/]*)+/\S*"  # through a folder with spaces in its name
 
 
 class Pod(NamedTuple):
@@ -63,7 +66,6 @@ def read_pod(template: Cursor, around: Surroundings) -> Pod:
     resources = read_resources(main["resources"], path)
     for container in others + inits:
         _check_companion(container)
-    _report_differences(main, others, inits)
     lasting = [each for each in inits if each["restartPolicy"].raw == "Always"]
     init = tuple(program(each) for each in inits if each["restartPolicy"].raw != "Always")
     sidecars = tuple(map(program, lasting + others))
@@ -91,6 +93,7 @@ def read_pod(template: Cursor, around: Surroundings) -> Pod:
         ),
         sections={"kubernetes": _section(data, resources, own.name)},
     )
+    _report_differences(main, others, inits, is_awaited=not only_serves(role))
     return Pod(role, tuple(secrets), number(spec["terminationGracePeriodSeconds"]))
 
 
@@ -105,15 +108,19 @@ def _has_gpus(container: Cursor) -> bool:
 
 def _program(container: Cursor, environment: Environment) -> Companion:
     command, args = (
-        tuple(map(environment.expanded, container[key].items())) for key in ("command", "args")
+        tuple(map(environment.argument, container[key].items())) for key in ("command", "args")
     )
+    if command and re.search(r"\S\s+\S", command[0]) and not re.fullmatch(_PATH, command[0]):
+        message = f"no shell splits {quoted(command[0])}, so all of it is the program's name"
+        remedy = "Make each word an item, or put `sh` and `-c` before it."
+        container["command"].warn("command-not-split", message, remedy)
     if container:
         container["image"].required("Name the container's image.")
-    for key in _KUBELET_ONLY:
+    for key in KUBELET_ONLY:
         if container[key]:
             container[key].note("cluster-only", f"{key} takes effect only on a cluster")
     return Companion(
-        container["name"].word() or "main",
+        container["name"].text_or_blank() or "main",
         command=command + args if command else None,
         args=() if command else args,
         image=container["image"].text() or None,
@@ -140,8 +147,17 @@ def _check_companion(container: Cursor) -> None:
         container["resources"].warn("cluster-only", message, "Give them to the one that trains.")
 
 
-def _report_differences(main: Cursor, others: list[Cursor], inits: list[Cursor]) -> None:
+def _report_differences(
+    main: Cursor, others: list[Cursor], inits: list[Cursor], *, is_awaited: bool
+) -> None:
     for container in others:
+        words = [each.raw for key in ("command", "args") for each in container[key].items()]
+        if is_awaited and never_exits(words):
+            name = quoted(container["name"].raw)
+            message = f"on a cluster the pod lasts as long as {name}, which seems never to exit"
+            remedy = "Move it to initContainers, with `restartPolicy: Always`."
+            container.warn("never-succeeds", message, remedy)
+            continue
         message = (
             f"on a cluster the pod lasts until {quoted(container['name'].raw)} exits too; "
             f"elsewhere that is stopped when {quoted(main['name'].raw)} ends"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
+from gangly._formats.kubernetes.resources import parse_size
 from gangly._formats.kubernetes.surroundings import Neighbours
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import named
 from gangly._model.job import Job, Role
-from gangly._model.quantities import format_cpu, format_memory, parse_cpu, parse_memory
+from gangly._model.quantities import format_cpu, format_memory, parse_cpu
 
 
 def check_capability(job: Job, neighbours: Neighbours) -> None:
@@ -20,9 +20,7 @@ def check_capability(job: Job, neighbours: Neighbours) -> None:
         return
     for name, place in queue["spec"]["capability"].entries().items():
         needed = sum(least_available(role) * _request(role, name) for role in job.roles)
-        parse: Callable[[str], float] = (
-            partial(parse_memory, decimal=True) if name == "memory" else parse_cpu
-        )
+        parse: Callable[[str], float] = parse_size if name == "memory" else parse_cpu
         with suppress(ValueError):  # a faulty Queue is no fault of the job's
             if round(needed, 3) > parse(place.raw):
                 _warn(place, name, needed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -31,6 +32,9 @@ def read_resources(resources: Cursor, path: str | None = None) -> Resources:
             remedy = place.report.suggest(name, [*_NATIVE, _USUAL_GPU])
             remedy = f"Did you mean `{_USUAL_GPU}`?" if "gpu" in name.lower() else remedy
             place.error("unknown-resource", f"{named(name)} is not a resource", remedy)
+        elif _is_near_usual_gpu(name):
+            message = f"no node is likely to offer {named(name)}, so the pod would wait for ever"
+            place.warn("unknown-resource", message, f"Did you mean `{_USUAL_GPU}`?")
         elif "/" in name and not name.endswith("/gpu"):
             _check_device(name, requests[name], limits[name])
     for amounts in (requests, limits):
@@ -49,6 +53,16 @@ def read_resources(resources: Cursor, path: str | None = None) -> Resources:
         "claims": resources["claims"].data(),
     }
     return Resources(gpus, cpu, memory, None if gpu == _USUAL_GPU else gpu, without_empty(rest))
+
+
+def _is_near_usual_gpu(name: str) -> bool:
+    """Not so `nvidia.com/gpumem` or `amd.com/gpu`, which are real."""
+    domain, _, device = name.lower().partition("/")
+    if name == _USUAL_GPU or device not in ("gpu", "gpus"):
+        return False
+    from difflib import get_close_matches
+
+    return bool(get_close_matches(domain, ["nvidia.com"], cutoff=0.75))
 
 
 def _data_without(amounts: Cursor, *names: str) -> dict[str, Any]:
@@ -83,9 +97,20 @@ def cores(cursor: Cursor) -> float | None:
     return cursor.parsed(parse_cpu, "Write it as 2, 0.5 or 500m.")
 
 
+def parse_size(text: str) -> int:
+    """Bytes, as a cluster reads them, except that a small `512m` is meant as megabytes."""
+    return _from_thousandths(text) or parse_memory(text, decimal=True)
+
+
+def _from_thousandths(text: str) -> int | None:
+    """A cluster prints 1.2Gi as 1288490188800m."""
+    amount = math.ceil(int(text[:-1]) / 1000) if re.fullmatch(r"[0-9]{1,18}m", text) else 0
+    return amount if amount >= 2**20 else None
+
+
 def size(cursor: Cursor) -> int | None:
-    amount = cursor.parsed(lambda text: parse_memory(text, decimal=True), "Write it as 4Gi.")
-    if not amount:
+    amount = cursor.parsed(parse_size, "Write it as 4Gi.")
+    if not amount or _from_thousandths(cursor.raw):
         return amount
     if is_bare_number(cursor.raw):
         if amount < 2**20:

@@ -19,15 +19,16 @@ _TYPES = {
         dnsPolicy:ClusterFirst|ClusterFirstWithHostNet|Default|None dnsConfig:dns
         nodeSelector:labels nodeName serviceAccountName serviceAccount schedulerName
         automountServiceAccountToken:flag hostNetwork:flag hostPID:flag hostIPC:flag hostUsers:flag
-        shareProcessNamespace:flag securityContext:podSecurity imagePullSecrets:reference[] hostname
-        hostnameOverride subdomain setHostnameAsFQDN:flag affinity:affinity tolerations:toleration[]
+        shareProcessNamespace:flag securityContext:podSecurity imagePullSecrets:reference[]
+        hostname:hostName hostnameOverride subdomain:hostName setHostnameAsFQDN:flag
+        affinity:affinity tolerations:toleration[]
         hostAliases:alias[] priorityClassName priority:number
         preemptionPolicy:Never|PreemptLowerPriority readinessGates:any runtimeClassName
         enableServiceLinks:flag overhead:any topologySpreadConstraints:spread[] os:reference
         schedulingGates:reference[] resourceClaims:any resources:resources workloadRef:any
         schedulingGroup:any""",
-    "container": """name image imagePullPolicy:Always|IfNotPresent|Never command:text[] args:text[]
-        workingDir ports:port[] env:variable[] envFrom:variables[] resources:resources
+    "container": """name image:image imagePullPolicy:Always|IfNotPresent|Never command:text[]
+        args:text[] workingDir ports:port[] env:variable[] envFrom:variables[] resources:resources
         resizePolicy:any restartPolicy restartPolicyRules:any volumeMounts:mount[] volumeDevices:any
         livenessProbe:probe readinessProbe:probe startupProbe:probe lifecycle:lifecycle
         terminationMessagePath terminationMessagePolicy:File|FallbackToLogsOnError
@@ -35,10 +36,11 @@ _TYPES = {
     "port": "name:portName containerPort:any hostPort:number hostIP protocol:TCP|UDP|SCTP",
     "variable": "name value valueFrom:valueFrom",
     "valueFrom": """fieldRef:fieldRef resourceFieldRef:resourceFieldRef configMapKeyRef:keyRef
-        secretKeyRef:keyRef fileKeyRef:any""",
+        secretKeyRef:secretKeyRef fileKeyRef:any""",
     "fieldRef": "apiVersion fieldPath",
     "resourceFieldRef": "containerName resource divisor:any",
     "keyRef": "name key optional:flag",
+    "secretKeyRef": "name key optional:flag",
     "variables": "prefix configMapRef:optionalReference secretRef:optionalReference",
     "reference": "name",
     "optionalReference": "name optional:flag",

@@ -24,7 +24,9 @@ class Neighbours:
     def config_map(self, name: str) -> Mapping[str, str] | None:
         document = self._objects.get(("ConfigMap", name))
         if document is not None and name not in self._contents:
-            self._contents[name] = {k: v.word() for k, v in document["data"].entries().items()}
+            self._contents[name] = {
+                k: v.text_or_blank() for k, v in document["data"].entries().items()
+            }
             if document["binaryData"]:
                 message = "a ConfigMap's binaryData reaches the job only on a cluster"
                 document["binaryData"].warn("cluster-only", message, "Elsewhere, use --mount.")

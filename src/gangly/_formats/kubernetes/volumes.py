@@ -31,6 +31,7 @@ class Storage:
                     "duplicate-name", f"two volumes are named {quoted(name)}", "Rename one."
                 )
             self._volumes[name] = volume
+            size(volume["emptyDir"]["sizeLimit"])
 
     def add(self, container: Cursor) -> None:
         paths = set()
@@ -54,8 +55,8 @@ class Storage:
         self.mounts.setdefault(path, Mount(path, name or "claim", MountKind.CLAIM))
 
     def _mount(self, volume: Cursor, path: str, place: Cursor) -> None:
-        part = place["subPath"].word()
-        contents = self._neighbours.config_map(volume["configMap"]["name"].word())
+        part = place["subPath"].text_or_blank()
+        contents = self._neighbours.config_map(volume["configMap"]["name"].text_or_blank())
         if contents is not None:
             self.files.update(_files(contents, volume["configMap"]["items"], path, part))
             return
@@ -76,7 +77,9 @@ class Storage:
 
 def _files(contents: Mapping[str, str], items: Cursor, path: str, part: str) -> dict[str, str]:
     if items:
-        names = {item["path"].word(): item["key"].word() for item in items.items()}
+        names = {
+            item["path"].text_or_blank(): item["key"].text_or_blank() for item in items.items()
+        }
         contents = {name: contents[key] for name, key in names.items() if key in contents}
     if part:
         return {path: contents[part]} if part in contents else {}
@@ -86,17 +89,17 @@ def _files(contents: Mapping[str, str], items: Cursor, path: str, part: str) -> 
 def _as_mount(volume: Cursor, path: str, part: str) -> Mount:
     below = f"/{part}" if part else ""
     if host := volume["hostPath"]:
-        return Mount(path, (host["path"].required().word() or "/") + below)
+        return Mount(path, (host["path"].required().text_or_blank() or "/") + below)
     if nfs := volume["nfs"]:
-        source = f"nfs://{nfs['server'].word()}{nfs['path'].word()}{below}"
+        source = f"nfs://{nfs['server'].text_or_blank()}{nfs['path'].text_or_blank()}{below}"
         return Mount(path, source, MountKind.CLAIM, bool(nfs["readOnly"].flag()))
     if claim := volume["persistentVolumeClaim"]:
-        source = claim["claimName"].required().word() or "claim"
+        source = claim["claimName"].required().text_or_blank() or "claim"
         return Mount(path, source, MountKind.CLAIM, bool(claim["readOnly"].flag()))
     kind = next((key for key in volume.entries() if key != "name"), "emptyDir")
     if kind != "emptyDir":
         name = volume["configMap"]["name"] or volume["secret"]["secretName"] or volume["name"]
-        return Mount(path, f"{kind}/{name.word()}", MountKind.CLAIM)
+        return Mount(path, f"{kind}/{name.text_or_blank()}", MountKind.CLAIM)
     if volume["emptyDir"]["medium"].raw == "Memory":
         limit = size(volume["emptyDir"]["sizeLimit"])
         return Mount(path, exact_memory(limit) if limit else None, MountKind.MEMORY)

@@ -155,7 +155,7 @@ class Record(Shape):
         cursor.only(self.fields, homes=self.homes)
         for field in self.fields.values():
             child = cursor[field.key]
-            if field.required and (cursor.is_mapping or not cursor):
+            if field.required and (cursor.reads_as_mapping or not cursor):
                 child.required(f"Add it: {field.description}.")
             value = field.shape.read(child.gives(child.path)) if child else None
             if value is not None:

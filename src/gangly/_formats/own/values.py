@@ -133,7 +133,7 @@ def _parse_codes(text: str) -> range:
 class PolicyShape(Record):
     def read(self, cursor: Cursor) -> Policy:
         policy: Policy = super().read(cursor)
-        if cursor.is_mapping and not cursor["on"] and not cursor["exit_codes"]:
+        if cursor.reads_as_mapping and not cursor["on"] and not cursor["exit_codes"]:
             cursor.reject("it matches nothing", "Add `on` or `exit_codes`.", "missing-key")
         return policy
 

@@ -63,6 +63,11 @@ class Cursor:
         return self.node is not None and isinstance(self.node.value, dict)
 
     @property
+    def reads_as_mapping(self) -> bool:
+        """Where only a mapping belongs: also of `key:value`. Anything else is reported."""
+        return bool(self._mapping()) or self.is_mapping
+
+    @property
     def raw(self) -> str:
         """The scalar as written, or nothing. Reports nothing."""
         return self.node.value if self.node and isinstance(self.node.value, str) else ""
@@ -133,6 +138,9 @@ class Cursor:
 
     def text(self) -> str | None:
         return self._scalar("text", "If this is text, put it in quotes.")
+
+    def text_or_blank(self) -> str:
+        return self.text() or ""
 
     def word(self) -> str:
         """Text where nothing means null: an argument or a variable's value."""

@@ -86,8 +86,9 @@ class _Repairer:
             self._read_line()
         for code, lines in self.repaired.items():
             message, remedy = _ADVICE[code]
-            others = len(set(lines)) - 1
-            place = f"here and on {others} more line{'s' * (others > 1)}" if others else "here"
+            others = sorted(set(lines))[1:]
+            place = f"here and on line{'s' * (len(others) > 1)} {_runs(others)}"
+            place = place if others else "here"
             message = f"{message} {place}, as after copying from a web page; read as meant"
             self.report.add(Level.WARNING, code, message, remedy, lines[0])
         return "".join(self.pieces)
@@ -108,6 +109,21 @@ class _Repairer:
 
     def _take_syntax(self, old: str) -> None:
         self._take(old, old.translate(_PLAIN_SPACES), "odd-space")
+
+    def _unless_ambiguous(self, text: str) -> str:
+        """`text` in straight quotes, if curly ones enclose it and can mean nothing else."""
+        for curly, straight in ((_CURLY_DOUBLE, '"'), (_CURLY_SINGLE, "'")):
+            if len(text) < 2 or text[0] not in curly or text[-1] not in curly:
+                continue
+            inner = text[1:-1]
+            mark = re.search(f"[{curly}]", inner)
+            if not (mark or straight in inner or (straight == '"' and "\\" in inner)):
+                return straight + inner + straight
+            if not (mark and re.match(f"{curly[1]}\\W", inner[mark.start() :])):  # two quotations
+                message = "these curly quotes are kept as text: they hold a quote or a backslash"
+                remedy = "Put the value in straight quotes, with or without the curly ones."
+                self.report.add(Level.WARNING, "ambiguous-quotes", message, remedy, self.line)
+        return text
 
     def _head_at(self, position: int) -> _Head:
         match = _compiled(_HEAD).match(self.text, position)
@@ -136,7 +152,7 @@ class _Repairer:
         """Takes the head, and says whether it had a key."""
         self._take_syntax(head.text[: head.column])
         key = head.key or ""
-        self._take(key, _straightened(key.translate(_PLAIN_SPACES)), "curly-quotes")
+        self._take(key, self._unless_ambiguous(key.translate(_PLAIN_SPACES)), "curly-quotes")
         self._take_syntax(head.text[head.column + len(key) :])
         tight = None if key else self._match(_TIGHT_KEY)
         if tight and (head.column in self.mappings or self._key_follows(head.column)):
@@ -160,10 +176,10 @@ class _Repairer:
             self._read_flow()
         else:
             value = re.split(r"(?<!\S)#", self._peek(".*"), maxsplit=1)[0].rstrip()
-            if mangled and _straightened(value) == value:
+            if mangled and not value.startswith(tuple(_CURLY)):
                 self._take_syntax(value)
             else:
-                self._take(value, _straightened(value), "curly-quotes")
+                self._take(value, self._unless_ambiguous(value), "curly-quotes")
 
     def _read_flow(self) -> None:
         depth = 0
@@ -178,7 +194,7 @@ class _Repairer:
             if token in ODD_SPACES:
                 self._take_syntax(token)
             elif token[0] in _CURLY:
-                self._take(token, _straightened(token), "curly-quotes")
+                self._take(token, self._unless_ambiguous(token), "curly-quotes")
             else:
                 self._take(token, _joined_pairs(token))
             depth += (token in "[{") - (token in "]}")
@@ -200,13 +216,11 @@ class _Repairer:
             self._take(line[indent:])
 
 
-def _straightened(text: str) -> str:
-    for curly, straight in ((_CURLY_DOUBLE, '"'), (_CURLY_SINGLE, "'")):
-        if len(text) > 1 and text[0] in curly and text[-1] in curly:
-            candidate = straight + text[1:-1] + straight
-            if re.fullmatch(_STRING, candidate):
-                return candidate
-    return text
+def _runs(lines: list[int]) -> str:
+    """As in `3, 7-9`."""
+    known = set(lines)
+    firsts, lasts = ([n for n in lines if n + step not in known] for step in (-1, 1))
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
 
 
 def _joined_pairs(string: str) -> str:

@@ -6,7 +6,7 @@ from gangly._formats.kubernetes.assembly import Assembly, with_rules
 from gangly._formats.kubernetes.batch.policies import read_success_policy
 from gangly._formats.kubernetes.batch.spec import read_job_spec, with_job_rules
 from gangly._formats.kubernetes.manifest import read_version
-from gangly._formats.kubernetes.pitfalls import check_length
+from gangly._formats.kubernetes.pitfalls import check_host_network, check_length
 from gangly._formats.reading import Source
 from gangly._gang.rules import Action, GangRules
 from gangly._model.finding import Level
@@ -22,7 +22,7 @@ def read(source: Source) -> Job:
     metadata, name = assembly.metadata, assembly.metadata.name
     spec = read_job_spec(source.document["spec"].gives("roles"), f"roles.{ROLE}", "NonIndexed")
     pod = spec.template["spec"]
-    if pod.is_mapping:
+    if pod.reads_as_mapping:
         pod["restartPolicy"].required("A Job's pods need Never or OnFailure.")
     suffix = f"-{spec.pods - 1}" if spec.is_indexed else ""
     check_length(metadata.place, metadata.served_name + suffix, Level.ERROR)
@@ -42,4 +42,5 @@ def read(source: Source) -> Job:
         failure_limit=role.rules.failure_limit, min_success=min_success, time_limit=spec.time_limit
     )
     role = with_rules(role, failure_limit=None, policies=role.rules.policies + early)
+    check_host_network(assembly.templates, [role])
     return assembly.job([role], {})._replace(rules=rules)

@@ -23,6 +23,7 @@ from gangly._formats.kubernetes.manifest import (
     without_empty,
 )
 from gangly._formats.kubernetes.pitfalls import (
+    check_host_network,
     check_length,
     check_service_name,
     warn_of_difference,
@@ -81,6 +82,7 @@ def read(source: Source) -> Job:
         {key: spec["failurePolicy"][key].data() for key in ("restartStrategy", "rules")}
     )
     section = without_empty({key: spec[key].data() for key in _CARRIED} | {"failurePolicy": rest})
+    check_host_network(assembly.templates, roles)
     job = assembly.job(roles, {"jobset": section})
     return job._replace(rules=GangRules(restarts=failure.restarts))
 
@@ -118,7 +120,7 @@ class _RoleReader:
         self._subdomain = dns_name(network["subdomain"]) or self._name
         self._coordinator = self._read_coordinator(spec["coordinator"])
         self._claims = [
-            template["metadata"]["name"].word()
+            template["metadata"]["name"].text_or_blank()
             for policy in spec["volumeClaimPolicies"].items()
             for template in policy["templates"].items()
         ]

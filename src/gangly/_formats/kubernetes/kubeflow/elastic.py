@@ -26,7 +26,7 @@ def elastic_env(policy: Cursor, job: str, workers: int, pods: int, port: int) ->
         "PET_NNODES": _nodes(policy, workers, pods),
         "PET_MAX_RESTARTS": None if restarts is None else str(restarts),
         "PET_RDZV_ID": string(policy["rdzvId"]) if policy["rdzvId"] else None,
-        "PET_RDZV_CONF": ",".join(f"{s['key'].word()}={string(s['value'])}" for s in settings),
+        "PET_RDZV_CONF": ",".join(f"{string(s['key'])}={string(s['value'])}" for s in settings),
         "PET_STANDALONE": _standalone(policy["standalone"]),
     }
     return without_empty(env)

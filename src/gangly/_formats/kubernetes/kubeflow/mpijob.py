@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 from gangly._formats.kubernetes.assembly import with_rules
@@ -17,6 +18,7 @@ from gangly._formats.kubernetes.kubeflow.replicas import (
 from gangly._formats.kubernetes.manifest import flag, number, one_of
 from gangly._formats.kubernetes.pitfalls import check_service_name, warn_of_unformed_gang
 from gangly._formats.reading import Source
+from gangly._formats.text.cursor import Cursor
 from gangly._model.finding import Level
 from gangly._model.job import Job, Role
 
@@ -38,6 +40,8 @@ _HOSTFILE_VARIABLES = {
 }
 _SLOTS_VARIABLES = {"OpenMPI": "OMPI_MCA_orte_set_default_slots", "Intel": "I_MPI_PERHOST"}
 _DISCOVERY = "/etc/mpi/discover_hosts.sh"
+_ASKS_FOR_RANKS = r"\bmpi(?:run|exec)(?: +-[\w-]+(?: +[^-\s]\S*)?){0,20}? +--?np? +(\d{1,6})\b"
+_PLACES_ITS_RANKS = r"(?i:oversubscribe|map.by|mapping)|-host|machinefile|\s-H\s"
 
 
 class _Mpi(NamedTuple):
@@ -130,12 +134,29 @@ def _launcher(operator: Operator, role: Role, mpi: _Mpi, has_workers: bool) -> R
         of_workers = "%gang.hostfile.worker%"
     else:
         of_workers = "%gang.hostlines.worker%\n" * mpi.slots
+    if mpi.implementation == "OpenMPI" and operator.version != "v1alpha1":
+        _check_slots(spec["mpiReplicaSpecs"], role, mpi.slots, bool(own))
     files = {**role.files, HOSTFILE: of_workers * has_workers + own}
     policy = one_of(spec["launcherCreationPolicy"], "AtStartup", "WaitForWorkersReady")
     if policy == "WaitForWorkersReady" and has_workers:
         _check_gang(operator)
         role = with_rules(role, after_ready=("worker",))
     return role._replace(part="master", files=files)
+
+
+def _check_slots(specs: Cursor, launcher: Role, slots: int, works_too: bool) -> None:
+    """Only of a plain call, which leaves the hosts and the mapping to the operator's list."""
+    line = " ".join((*(launcher.command or ()), *launcher.args))
+    call = re.search(_ASKS_FOR_RANKS, line)
+    settings = f"{line} {' '.join(launcher.env)}"
+    if not call or re.search(_PLACES_ITS_RANKS, settings):
+        return
+    workers = specs["Worker"]["replicas"].integer() or 0
+    total = (workers + works_too) * slots
+    if workers and int(call[1]) > total:
+        message = f"mpirun asks for {call[1]} ranks, and the job has {total} slots, so it refuses"
+        remedy = "Add workers, raise slotsPerWorker, or ask for fewer."
+        specs["Launcher"].warn("too-few-slots", message, remedy)
 
 
 def _check_gang(operator: Operator) -> None:

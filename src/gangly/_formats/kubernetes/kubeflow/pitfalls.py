@@ -6,7 +6,11 @@ from collections.abc import Collection, Sequence
 
 from gangly._formats.kubernetes.kubeflow.operator import Operator
 from gangly._formats.kubernetes.kubeflow.replicas import ReplicaSpec
-from gangly._formats.kubernetes.pitfalls import warn_of_crash_loop, warn_of_unformed_gang
+from gangly._formats.kubernetes.pitfalls import (
+    check_host_network,
+    warn_of_crash_loop,
+    warn_of_unformed_gang,
+)
 from gangly._formats.kubernetes.queues import check_capability
 from gangly._formats.text.report import named
 from gangly._model.job import Job
@@ -29,6 +33,8 @@ def warn_of_pitfalls(
             _success(spec)
     _survivors(operator, specs, job, servers)
     _scheduling(operator, specs, job)
+    if job.framework != "mpi":
+        check_host_network(operator.assembly.templates, job.roles)
 
 
 def _crash_loops(operator: Operator, specs: Sequence[ReplicaSpec], job: Job) -> None:

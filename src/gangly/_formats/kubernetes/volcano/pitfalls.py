@@ -30,6 +30,16 @@ def warn_of_pitfalls(
         _deadlock(spec["minAvailable"], roles, rules)
     _endless_wait(tasks, roles, rules)
     _survivors(spec["policies"], roles, rules)
+    if sum(role.replicas for role in roles) > 1:
+        _stock_scheduler(spec["schedulerName"], tasks)
+
+
+def _stock_scheduler(of_job: Cursor, tasks: Sequence[Cursor]) -> None:
+    for place in (task["template"]["spec"]["schedulerName"] or of_job for task in tasks):
+        if place.raw == "default-scheduler":
+            message = "default-scheduler places the pods one by one, and knows no gang or queue"
+            place.warn("gang-ignored", message, "Remove it, or write volcano.")
+            return
 
 
 def _first_match(event: Event, role: Role, rules: GangRules) -> Policy | None:

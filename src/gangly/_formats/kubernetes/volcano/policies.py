@@ -34,7 +34,7 @@ def read_policies(cursor: Cursor) -> tuple[Policy, ...]:
     seen: set[str] = set()
     for item in cursor.items():
         known(item, ("event", "events", "exitCode", "action", "timeout"))
-        if not item.is_mapping:
+        if not item.reads_as_mapping:
             continue
         action = item["action"].required("Add one, such as RestartJob.").choice(ACTIONS, exact=True)
         triggers = _triggers(item)

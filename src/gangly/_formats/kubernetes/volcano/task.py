@@ -23,7 +23,7 @@ _NUMA_POLICIES = ("none", "best-effort", "restricted", "single-numa-node")
 
 
 def read_replicas(task: Cursor) -> int:
-    if task.is_mapping and not task["replicas"]:
+    if task.reads_as_mapping and not task["replicas"]:
         message = f"{task.path} has no `replicas`, which to Volcano means none"
         task.warn("no-replicas", message, "Add `replicas: 1`.")
     return number(task["replicas"], 0, MAX_REPLICAS) or 0
