@@ -74,12 +74,25 @@ class _Editor(Layout):
                 self._replace(node, wanted, key, flow)
             return
         self.becomes[node.span] = wanted
-        if isinstance(node.value, dict) and isinstance(wanted, dict) and node.value and wanted:
+        if key and not flow and self._outgrows_brackets(node, wanted, key):
+            self._replace(node, wanted, key, flow)
+        elif isinstance(node.value, dict) and isinstance(wanted, dict) and node.value and wanted:
             self._change_mapping(node, wanted)
         elif isinstance(node.value, list) and _extends(wanted, node.value):
             self._change_list(node, node.value, wanted)
         elif tree_of(node) != wanted:
             self._replace(node, wanted, key, flow)
+
+    def _outgrows_brackets(self, node: Node, wanted: Any, key: Node) -> bool:
+        """Whether `key: {...}` gains a text of several lines, which only a block shows well."""
+        if not (isinstance(node.value, dict) and isinstance(wanted, dict) and self.is_flow(node)):
+            return False
+        is_simple = not re.search(r"[&*\n]", self.text[self.end(key) : self.end(node)])
+        return is_simple and any(
+            isinstance(value, str) and "\n" in value
+            for name, value in wanted.items()
+            if name not in node.value
+        )
 
     def _shared(self, node: Node) -> Any:
         return self.becomes[node.span] if node.span in self.becomes else tree_of(node)
