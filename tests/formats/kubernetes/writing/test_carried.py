@@ -5,6 +5,7 @@ import yaml
 
 from gangly._formats import Context, read
 from gangly._formats.conversion.rewriting import rewrite
+from gangly._model.errors import JobError
 from tests.formats.kubernetes.manifests import JOBSET, PYTORCHJOB, field_ref, with_spec
 from tests.formats.kubernetes.writing.pods import changes, templates, written
 
@@ -165,3 +166,15 @@ def test_only_a_host_that_is_put_together_is_a_loss(word, is_lost):
 
 def test_a_jobset_that_nothing_restarts_has_no_failure_policy():
     assert "failurePolicy" not in written(TASKS, "jobset").manifests[0]["spec"]
+
+
+def test_memory_as_a_cluster_prints_it_is_converted():
+    text = with_spec(TASKS, {f"{MAIN}.resources": {"limits": {"memory": "1288490188800m"}}})
+    resources = worker(written(text, "jobset"))["containers"][0]["resources"]
+    assert resources == {"limits": {"memory": "1288490188800m"}}
+
+
+def test_a_malformed_source_of_variables_is_refused():
+    text = "{image: i, roles: {a: {kubernetes: {container: {envFrom: [{configMapRef: cfg}]}}}}}"
+    with pytest.raises(JobError, match="configMapRef is not a mapping"):
+        written(text, "jobset")

@@ -57,7 +57,10 @@ class _Translator:
             pairs = (self._label(label, [value]) for label, value in data.items())
             return {label: value for label, [value] in pairs}
         if key == "matchExpressions" and "key" in data:
-            label, values = self._label(data["key"], list(data.get("values") or ()))
+            old = data.get("values")
+            label, values = self._label(
+                data["key"], [*old] if isinstance(old, list | tuple) else []
+            )
             return {**data, "key": label} | ({"values": values} if values else {})
         return {name: self.walk(value, name) for name, value in data.items()}
 

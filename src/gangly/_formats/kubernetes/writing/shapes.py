@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from gangly._formats.kubernetes.resources import parse_size
 from gangly._formats.kubernetes.writing.changes import InexpressibleError
 from gangly._model.job import Job
-from gangly._model.quantities import parse_cpu, parse_memory
+from gangly._model.quantities import parse_cpu
 
 # A mapping's shape gives those of some keys, a list's that of its items, and a function reads it.
 _NAMED = {"name": str}
-_AMOUNTS = {"cpu": parse_cpu, "memory": parse_memory}
+_AMOUNTS = {"cpu": parse_cpu, "memory": parse_size}
 _CONTAINER = {
     "name": str,
     "env": [{**_NAMED, "valueFrom": {"fieldRef": {}, "resourceFieldRef": {}}}],
+    "envFrom": [{"configMapRef": _NAMED}],
     "ports": [{}],
     "volumeMounts": [_NAMED],
     "resources": {"requests": _AMOUNTS, "limits": _AMOUNTS},
