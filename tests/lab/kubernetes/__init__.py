@@ -114,7 +114,6 @@ class Lab:
         self.kubectl("patch", "node", *NODES, "--subresource=status", "--type=merge", "-p", patch)
 
     def _script(self, name, **env):
-        result = subprocess.run(
-            [_HERE / name], env={**self._env, **env}, capture_output=True, text=True
-        )
+        command = ["setpriv", "--pdeathsig=KILL", _HERE / name]
+        result = subprocess.run(command, env={**self._env, **env}, capture_output=True, text=True)
         assert not result.returncode, f"{result.stderr}\nThe logs are in {self.folder}/logs."
