@@ -105,4 +105,4 @@ def test_mpi_ranks_need_no_launcher_and_restart_together(places, launch):
     launch("science", worker, framework="mpi", rules=GangRules(restarts=1))
     places.finish()
     assert all(places.output().count(f"{n} node{n} {n} 3") == 2 for n in range(3))
-    assert places.events("restarting")[0]["cause"]["exit_code"] == 9
+    assert places.agents[1].events("exited")[0]["exit_code"] == 9

@@ -13,7 +13,7 @@ from tests.gang.plans import role
 from tests.gang.spread.places import SAY, UNTIL_GO, until
 
 UNTIL_DONE = UNTIL_GO.replace("/go", "/done")
-DEADLINE = 8  # long enough for the others to come on a busy machine
+DEADLINE = 6  # long enough for a place that is up to call, on a busy machine
 
 
 def test_nothing_starts_until_the_last_has_come_and_its_name_resolves(places, network):
@@ -31,12 +31,14 @@ def test_nothing_starts_until_the_last_has_come_and_its_name_resolves(places, ne
 
 def test_the_deadline_names_who_never_came(places):
     places.prepare(role("main", 1, SAY), role("worker", 2, SAY), join_within=DEADLINE)
+    patient = places.folder / "patient"  # so that it is the first place that gives up
+    patient.write_text(contract.dumps(places.plan._replace(join_within=1000)))
+    until(places.start(1, **{contract.PLAN_FILE: str(patient)}).events)
     places.start(0)
-    places.start(1)
     verdict = places.finish(1)
     assert verdict["reason"] == contract.PEERS_MISSING
     assert verdict["summary"] == (
-        "the gang was not complete within 8 s, so nothing was started: worker-1 is missing "
+        "the gang was not complete within 6 s, so nothing was started: worker-1 is missing "
         f"(main-0 cannot reach worker-1 at 127.0.0.4, port {places.plan.port}: connection refused)"
     )
     assert not places.events("started")
