@@ -1,4 +1,4 @@
-"""`check`: every problem in job files, with no cluster, and the repairs that are safe."""
+"""`check`: every problem in job files, and the repairs that are safe."""
 
 from __future__ import annotations
 
@@ -24,13 +24,16 @@ class Checked(NamedTuple):
     fixed: tuple[Finding, ...] = ()  # what was changed in the file; only on its first job
 
 
-def check(*paths: str | os.PathLike[str], fix: bool = False) -> list[Checked]:
+def check(
+    *paths: str | os.PathLike[str], fix: bool = False, on: str | None = None
+) -> list[Checked]:
     """What there is to say about each job in these files and folders.
 
         for checked in gangly.check("jobs/"): print(checked.file, checked.findings)
 
     A fault is a finding, never an exception. In a folder, files that hold no job are passed over.
     With `fix`, the safe repairs are saved first, and the findings are those that remain.
+    `on` adds what that target says of each sound job; it raises if it cannot be asked.
     """
     names = [os.fspath(path) for path in paths]
     named = set(names)
@@ -43,7 +46,11 @@ def check(*paths: str | os.PathLike[str], fix: bool = False) -> list[Checked]:
             remedy = "gangly looks at .yaml, .yml, .json, .sh and .txt files. Name others singly."
             finding = Finding(Level.ERROR, "no-job", "the folder holds no job", remedy, folder)
             checked.append(Checked(folder, None, (finding,)))
-    return checked
+    if on is None:
+        return checked
+    from gangly._client.vetting import vetted
+
+    return [each._replace(findings=vetted(each.job, each.findings, on)) for each in checked]
 
 
 def _check_file(file: str, is_named: bool, fix: bool) -> list[Checked]:

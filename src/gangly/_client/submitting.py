@@ -4,22 +4,33 @@ from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
 
 from gangly import _formats
 from gangly._history.store import Entry, History, Submission
-from gangly._model.errors import GanglyError, JobError
+from gangly._model.errors import GanglyError, JobError, RunNotFoundError
 from gangly._model.finding import Finding, Level
 from gangly._model.job import Job, Origin
 from gangly._model.quantities import format_memory
 from gangly._model.run import Run
 from gangly._model.run_id import new_run_id
 from gangly._model.secrecy import without_secret_objects
-from gangly._model.settings import Settings
-from gangly._model.submission import Code, Plan, Request
+from gangly._model.settings import LOCAL, Settings
+from gangly._model.submission import (
+    AlreadySubmittedError,
+    Code,
+    PartlySubmittedError,
+    Plan,
+    Request,
+)
+from gangly._settings import load_settings
 from gangly._targets import open_target
 from gangly._targets.protocol import Site
 
 _NAMED = 8  # of the files left out of a snapshot
+_UNKNOWN_VALUES = ("unset-variable", "unknown-value")  # harmless in a file, but not in a run
+_LONGEST_KEY = 1000
+_RECORDED = ("target", "cwd", "rehearse", "container", "agent")  # a rerun must not share a key
 
 
 def with_settings(job: Job, settings: Settings, target: str) -> Job:
@@ -35,9 +46,28 @@ def with_settings(job: Job, settings: Settings, target: str) -> Job:
     return reading.job
 
 
+def plan_for(
+    site: Site,
+    job: Job,
+    *,
+    on: str | None = None,
+    rehearse: bool = False,
+    container: bool = True,
+    agent: bool | None = None,
+    key: str | None = None,
+) -> Plan:
+    try:
+        settings = load_settings(site.config)
+        target = on or settings.default
+        request = Request(target, os.getcwd(), rehearse, container, agent=agent, key=key)
+        return make_plan(with_settings(job, settings, target), request, site)
+    except OSError as error:
+        raise GanglyError(f"could not plan the job: {error}") from error
+
+
 def make_plan(job: Job, request: Request, site: Site) -> Plan:
     target = open_target(request.target, site)
-    findings = list(job.origin.findings)
+    findings, unknown = [*job.origin.findings, *_of_request(request)], _values_missing(job)
     if job.code is not None and request.code is None:
         code, said = _survey(job, request, site)
         request = request._replace(code=code)
@@ -46,7 +76,9 @@ def make_plan(job: Job, request: Request, site: Site) -> Plan:
     try:
         plan = target.plan(job, request, run)
     except JobError as error:
-        raise JobError([*_problems(findings), *error.findings]) from None
+        raise JobError([*_problems(findings), *error.findings, *unknown]) from None
+    plan = plan._replace(obstacles=(*unknown, *plan.obstacles))
+    findings = [finding for finding in findings if not _is_overtaken(finding, plan)]
     if any(finding.level is Level.ERROR for finding in findings):
         raise JobError(_problems([*findings, *plan.findings, *plan.obstacles]))
     return plan._replace(findings=(*findings, *plan.findings))
@@ -67,12 +99,25 @@ def submit(plan: Plan, site: Site, history: History) -> Run:
         history.add(Entry(run, plan.handle), _record(plan))
         try:
             open_target(run.target, site).submit(plan)
+        except PartlySubmittedError:
+            raise
+        except AlreadySubmittedError as first:
+            history.discard(run.id)
+            return _attached(first, plan, history)
         except (OSError, GanglyError):
             history.discard(run.id)
             raise
     except OSError as error:
         raise GanglyError(f"could not submit {run.name}: {error}") from error
     return run
+
+
+def _attached(first: AlreadySubmittedError, plan: Plan, history: History) -> Run:
+    with suppress(RunNotFoundError):
+        if (known := history.find(first.run.id).run).id == first.run.id:
+            return known
+    history.add(Entry(first.run, first.handle), _record(plan))
+    return first.run
 
 
 def replay(submission: Submission, site: Site) -> tuple[Job, Request]:
@@ -101,11 +146,37 @@ def _record(plan: Plan) -> Submission:
         _formats.to_document(plan.job),
         {name: getattr(origin, name) for name in ("file", "folder", "dialect", "text", "lines")},
         {
-            **{name: getattr(request, name) for name in ("target", "cwd", "rehearse", "container")},
+            **{name: getattr(request, name) for name in _RECORDED},
             "code_folder": code and code.folder,
             "archive": code and code.archive,
         },
     )
+
+
+def _values_missing(job: Job) -> list[Finding]:
+    if not any(finding.code in _UNKNOWN_VALUES for finding in job.origin.findings):
+        return []
+    message = "the job cannot start while some of its values are not known"
+    remedy = "Supply those that the warnings name."
+    return [job.origin.finding(Level.ERROR, "values-missing", "", message, remedy)]
+
+
+def _of_request(request: Request) -> list[Finding]:
+    if request.target == LOCAL and (request.key is not None or request.agent is False):
+        flag = "--no-agent" if request.key is None else "--key"
+        message, remedy = f"{flag} is for a cluster", "Leave it out, or name one with --on."
+        return [Finding(Level.ERROR, "flag-unsupported", message, remedy)]
+    if request.key is not None and not 0 < len(request.key) <= _LONGEST_KEY:
+        message = f"a key has from 1 to {_LONGEST_KEY} characters"
+        return [Finding(Level.ERROR, "bad-value", message, "Is its variable set?")]
+    return []
+
+
+def _is_overtaken(finding: Finding, plan: Plan) -> bool:
+    """A reader says that the file's other objects are not created, which a target may yet do."""
+    subject = finding.message.partition(" is ")[0]
+    told = (f.message for f in plan.findings if f.code in ("object-copied", "other-object"))
+    return finding.code == "other-object" and any(f"{subject} is " in each for each in told)
 
 
 def _problems(findings: list[Finding]) -> list[Finding]:

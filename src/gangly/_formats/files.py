@@ -60,6 +60,12 @@ def read_submarine_flags(arguments: Sequence[str], context: Context) -> tuple[Re
     return _concluded(job, _COMMAND, shlex.join(arguments), context, report), waits
 
 
+def split(text: str) -> tuple[list[Node], list[Node]]:
+    """The jobs of a file that has been read before, and its other documents."""
+    documents = _documents(text, Report())
+    return [*filter(_is_job, documents)], [each for each in documents if not _is_job(each)]
+
+
 def _is_saved_command(text: str) -> bool:
     """A document may hold such a command too, as the text of one of its values."""
     if not ("run" in text and re.search(_JOB_RUN, text) and re.search(_OF_SUBMARINE, text)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from gangly._model.errors import GanglyError
 from gangly._model.finding import Finding
 from gangly._model.job import Job
 from gangly._model.run import Run
@@ -26,6 +27,8 @@ class Request(NamedTuple):
     container: bool = True
     checkpoint_dir: str | None = None  # an earlier run's, to resume from
     code: Code | None = None
+    agent: bool | None = None  # None: the target chooses
+    key: str | None = None  # a submission that repeats it gets the same run
 
 
 class Plan(NamedTuple):
@@ -45,3 +48,15 @@ class Plan(NamedTuple):
         """What would be submitted, with whatever looks like a secret masked."""
         shown: dict[str, Any] = masked(dict(self.submitted))
         return shown
+
+
+class AlreadySubmittedError(GanglyError):
+    """The request's key has a run of the same job, which stands for this one."""
+
+    def __init__(self, run: Run, handle: Mapping[str, Any]) -> None:
+        super().__init__(f"the key belongs to {run.id}")
+        self.run, self.handle = run, handle
+
+
+class PartlySubmittedError(GanglyError):
+    """Something of the run may be on its target, so its record must stay."""

@@ -20,9 +20,7 @@ def freeze(code: Code, store: str) -> str:
     partial = os.path.join(store, f".partial-{os.urandom(6).hex()}")
     try:
         with tarfile.open(partial, "w") as archive:
-            for name in code.paths:
-                with contextlib.suppress(FileNotFoundError):  # an editor's swap file, say
-                    _add(archive, code.folder, name)
+            add_all(archive, code)
         digest = hashlib.sha256()
         with open(partial, "rb") as file:
             while block := file.read(1 << 20):
@@ -33,6 +31,12 @@ def freeze(code: Code, store: str) -> str:
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(partial)
+
+
+def add_all(archive: tarfile.TarFile, code: Code) -> None:
+    for name in code.paths:
+        with contextlib.suppress(FileNotFoundError):  # an editor's swap file, say
+            _add(archive, code.folder, name)
 
 
 def _add(archive: tarfile.TarFile, folder: str, name: str) -> None:

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module
 
 from gangly._model.errors import GanglyError
-from gangly._model.settings import LOCAL
+from gangly._model.settings import KUBERNETES, LOCAL
 from gangly._settings import load_settings
 from gangly._targets.protocol import Site, Target
 
-_KINDS = {LOCAL: ("gangly._targets.local.target", "LocalTarget")}
+_KINDS = {
+    LOCAL: ("gangly._targets.local.target", "LocalTarget"),
+    KUBERNETES: ("gangly._targets.kubernetes.target", "KubernetesTarget"),
+}
 
 
 def open_target(name: str, site: Site) -> Target:
-    module, attribute = _KINDS[name if name in _KINDS else _kind_of(name, site)]
-    target: Target = getattr(import_module(module), attribute)(site)
-    return target
+    if name == LOCAL:  # its runs stay within reach even if the settings are faulty
+        return _class_of(LOCAL)(site)
+    settings = load_settings(site.config)
+    if name not in (*settings.targets, *_KINDS):
+        known = ", ".join(dict.fromkeys((*_KINDS, *settings.targets)))
+        raise GanglyError(f"there is no target {name!r}. The targets: {known}.")
+    target = settings.of(name)
+    if target.kind not in _KINDS:
+        kinds = ", ".join(_KINDS)
+        raise GanglyError(f"{name} is a {target.kind} target. This version runs on: {kinds}.")
+    return _class_of(target.kind)(site, name, target.cluster)
 
 
-def _kind_of(name: str, site: Site) -> str:
-    target = load_settings(site.config).targets.get(name)
-    if target and target.kind in _KINDS:
-        return target.kind
-    cause = f"{name} is a {target.kind} target" if target else f"there is no target {name!r}"
-    raise GanglyError(f"{cause}. This version runs on: {', '.join(_KINDS)}.")
+def _class_of(kind: str) -> Callable[..., Target]:
+    module, attribute = _KINDS[kind]
+    found: Callable[..., Target] = getattr(import_module(module), attribute)
+    return found

@@ -19,11 +19,12 @@ _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fixed": "green
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--on", metavar="TARGET", help="Also ask this target whether it would run them.")
 @click.option("--fix", is_flag=True, help="Save the safe repairs, keeping comments and layout.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @json_option
-def check(paths: tuple[str, ...], fix: bool, strict: bool, as_json: bool) -> None:
-    """Find every problem in job files, with no cluster.
+def check(paths: tuple[str, ...], on: str | None, fix: bool, strict: bool, as_json: bool) -> None:
+    """Find every problem in job files. Only --on needs a cluster.
 
     PATH is a job file of any dialect, a folder to search for them, or - for standard input.
     Exits with 1 if there are errors.
@@ -31,11 +32,12 @@ def check(paths: tuple[str, ...], fix: bool, strict: bool, as_json: bool) -> Non
     \b
       gangly check job.yaml
       gangly check jobs/ --fix
+      gangly check job.yaml --on kubernetes
       helm template chart | gangly check -
     """
     if fix and "-" in paths:
         raise click.UsageError("--fix changes files, and standard input is none. Save it first.")
-    checked = checking.check(*paths, fix=fix)
+    checked = checking.check(*paths, fix=fix, on=on)
     levels = Counter(finding.level for each in checked for finding in each.findings)
     if as_json:
         show_json([_as_json(each) for each in checked])

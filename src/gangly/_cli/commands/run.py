@@ -8,12 +8,14 @@ from typing import Any
 
 import click
 
-from gangly._cli.console import json_option, say_findings, show, show_json
+from gangly._cli.console import json_option, say, say_findings, show, show_json
 from gangly._cli.watching import launch
 from gangly._client.client import Client
+from gangly._client.submitting import plan_for
 from gangly._model.errors import JobError
 from gangly._model.finding import Level
 from gangly._model.job import FRAMEWORKS
+from gangly._model.run import Run
 from gangly._model.submission import Plan
 
 _COMMAND = "gangly.command"  # in the context's `meta`
@@ -66,6 +68,12 @@ class _TakesCommand(click.Command):
 @click.option(
     "-b", "--backend", type=click.Choice(["local"]), help="As in ADS: --on local --rehearse."
 )
+@click.option(
+    "--agent/--no-agent",
+    default=None,
+    help="On a cluster: with gangly's agent in each pod, or with the controller alone.",
+)
+@click.option("--key", metavar="K", help="On a cluster: attach to the run that has this key.")
 @click.option("--name", help="The job's name.")
 @click.option("--queue", help="The queue to wait in.")
 @click.option("--priority", metavar="N", help="Higher goes first among your own waiting runs.")
@@ -101,6 +109,7 @@ def run(ctx: click.Context, /, **options: Any) -> None:
     \b
       gangly run job.yaml
       gangly run cluster-job.yaml --rehearse --set roles.worker.replicas=2
+      gangly run job.yaml --on kubernetes
       gangly run -n 4 --framework pytorch -- python train.py --lr 3e-4
 
     The exit code is 0, or that of the replica that caused the failure; 124 at the time limit,
@@ -110,14 +119,18 @@ def run(ctx: click.Context, /, **options: Any) -> None:
     if options["backend"] and options["on"] not in (None, "local"):
         raise click.UsageError(f"-b local and --on {options['on']} disagree.")
     client = Client(_may_fork=True)
+    jobs, key = client.load_all(source, set=list(_changes(options))), options["key"]
     plans = [
-        client.plan(
+        plan_for(
+            client._site,
             job,
             on=options["backend"] or options["on"],
             rehearse=options["rehearse"] or bool(options["backend"]),
             container=not options["no_container"],
+            agent=options["agent"],
+            key=f"{key}/{number}" if key and number > 1 else key,
         )
-        for job in client.load_all(source, set=list(_changes(options)))
+        for number, job in enumerate(jobs, 1)
     ]
     ctx.exit(carry_out(client, plans, options["dry_run"], options["detach"], options["as_json"]))
 
@@ -133,8 +146,15 @@ def carry_out(client: Client, plans: list[Plan], dry_run: bool, detach: bool, as
         say_findings(obstacle._replace(level=Level.WARNING) for obstacle in obstacles)
         _show_plans(plans, as_json)
         return 0
-    runs = (client.submit(plan) for plan in plans)
+    runs = (_submitted(client, plan) for plan in plans)
     return launch(client, runs, detach=detach, as_json=as_json)
+
+
+def _submitted(client: Client, plan: Plan) -> Run:
+    run = client.submit(plan)
+    if run.id != plan.run.id:
+        say(f"the key belongs to {run.id}, so nothing new is started")
+    return run
 
 
 def _source(files: list[str], command: list[str] | None, options: dict[str, Any]) -> Any:

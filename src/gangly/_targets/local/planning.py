@@ -16,8 +16,6 @@ from gangly._targets.local.planner import Planner
 from gangly._targets.local.report import Report
 from gangly._targets.protocol import Site
 
-_UNKNOWN_VALUES = ("unset-variable", "unknown-value")  # harmless in a file, but not in a run
-
 
 class LocalPlan(NamedTuple):
     gang: GangPlan
@@ -29,9 +27,6 @@ def plan_here(
     job: Job, request: Request, run_id: str, site: Site, machine: Machine, report: Report
 ) -> LocalPlan:
     checks.check_job(job, request, machine, report)
-    if any(finding.code in _UNKNOWN_VALUES for finding in job.origin.findings):
-        message = "the job cannot start while some of its values are not known"
-        report.obstacle("values-missing", "", message, "Supply those that the warnings name.")
     roles = (role._replace(env={**job.env, **role.env}) for role in job.roles)
     job = job._replace(roles=tuple(roles))
     engine = engine_for(job, request, machine, report)

@@ -6,14 +6,23 @@ into pod templates (`groups`, `pod`), and spells the rules as well as its contro
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from gangly._formats.kubernetes.writing import leftovers
 from gangly._formats.kubernetes.writing.changes import Change, InexpressibleError
 from gangly._formats.kubernetes.writing.draft import Draft, Object, objects
 from gangly._formats.kubernetes.writing.groups import Group
-from gangly._formats.kubernetes.writing.kinds import job, jobset, mpijob, pytorchjob, tfjob, volcano
+from gangly._formats.kubernetes.writing.kinds import (
+    job,
+    jobs,
+    jobset,
+    mpijob,
+    pytorchjob,
+    tfjob,
+    volcano,
+)
 from gangly._formats.kubernetes.writing.shapes import check_sections
 from gangly._formats.kubernetes.writing.values import settle_values
 from gangly._formats.kubernetes.writing.verifying import compare_rules, read_back
@@ -21,7 +30,7 @@ from gangly._model.errors import JobError
 from gangly._model.finding import Level
 from gangly._model.job import Job
 
-__all__ = ["KINDS", "Change", "Written", "write"]
+__all__ = ["KINDS", "Change", "Written", "write", "write_per_role"]
 
 KINDS: dict[str, tuple[str, Callable[[Draft], tuple[Object, Sequence[Group]]]]] = {
     "volcano": ("Volcano Job", volcano.write),
@@ -43,16 +52,35 @@ class Written(NamedTuple):
 def write(source: Job, kind: str) -> Written:
     """Raises `JobError` if no manifest of `kind` would be the same job."""
     title, write_kind = KINDS[kind]
+    with _drafting(source, title) as draft:
+        manifest, groups = write_kind(draft)
+        compare_rules(draft, groups, read_back(draft, manifest))
+    return _written(draft, [manifest], groups)
+
+
+def write_per_role(source: Job, label: str) -> Written:
+    """As `write`, with a batch Job for each role first. Their pods have `label` in common."""
+    with _drafting(source, "Job") as draft:
+        manifests, groups = jobs.write(draft, label)
+        for manifest in manifests:
+            read_back(draft, manifest)
+    return _written(draft, manifests, groups)
+
+
+@contextmanager
+def _drafting(source: Job, title: str) -> Iterator[Draft]:
     draft = Draft(source, title)
     try:
         check_sections(source)
         draft.beside += objects(draft.section.get("config_maps"))
         settle_values(draft)
         leftovers.share_sections(draft)
-        manifest, groups = write_kind(draft)
-        compare_rules(draft, groups, read_back(draft, manifest))
+        yield draft
     except InexpressibleError as error:
         place = (Level.ERROR, "inexpressible", error.path)
         raise JobError([source.origin.finding(*place, error.message, error.remedy)]) from None
+
+
+def _written(draft: Draft, manifests: Sequence[Object], groups: Sequence[Group]) -> Written:
     seats = {group.name.lower(): group.seats() for group in groups}
-    return Written((manifest, *draft.beside), tuple(dict.fromkeys(draft.changes)), seats)
+    return Written((*manifests, *draft.beside), tuple(dict.fromkeys(draft.changes)), seats)

@@ -47,7 +47,7 @@ class Facts:
     def renamed(self, text: str) -> str:
         """`text` with the hosts that it spells out under their new names."""
         for role in self._moved:
-            text = _renamed(text, role.hostname or "", self._hosts[role.name])
+            text = with_hosts(text, role.hostname or "", self._hosts[role.name])
             stem, numbered, _ = (role.hostname or "").partition("{index}")
             if numbered and re.search(rf"{re.escape(stem)}[$%{{\"']", text):
                 message = f"the job puts names together from {stem}, which gangly cannot follow"
@@ -108,7 +108,7 @@ class Facts:
         }
 
 
-def _renamed(text: str, template: str, hosts: Mapping[int, str]) -> str:
+def with_hosts(text: str, template: str, hosts: Mapping[int, str]) -> str:
     name = re.escape(template).replace(re.escape("{index}"), r"(\d{1,5})")
     return re.sub(
         rf"(?:(?<=//)|(?<![\w./-])){name}{_IN_CLUSTER}(?![\w-]|\.\w)",

@@ -33,7 +33,7 @@ def write(draft: Draft) -> tuple[Object, Sequence[Group]]:
     draft.choose_name(f"-{group.replicas - 1}" * is_indexed, of_service=needs_service)
     if needs_service:
         subdomain = draft.name
-        draft.beside.append(_service(draft))
+        draft.beside.append(service(draft, "job-name"))
     facts = Facts(draft, [group], lambda _, index: f"{draft.name}-{index}.{subdomain}")
 
     restarts = job.rules.restarts if kubeflow.restart_policy(job, role) != "Never" else 0
@@ -58,10 +58,10 @@ def write(draft: Draft) -> tuple[Object, Sequence[Group]]:
     return leftovers.manifest(draft, API_VERSION, "Job", without_empty(spec)), [group]
 
 
-def _service(draft: Draft) -> Object:
+def service(draft: Draft, label: str) -> Object:
     spec = {
         "clusterIP": "None",
         "publishNotReadyAddresses": True,
-        "selector": {"job-name": draft.name},
+        "selector": {label: draft.name},
     }
     return {"apiVersion": "v1", "kind": "Service", "metadata": draft.metadata(), "spec": spec}
