@@ -35,12 +35,12 @@ def rule(
     own = agents or controllers
     if imposed and not (own and (own["reason"] == "completed" or own["time"] < imposed["time"])):
         verdict = agents if agents and agents["reason"] == "cancelled" else imposed
-        is_winding_down = verdict is agents and _runs(sight) and not _is_late(verdict, sight)
-        return Ruling(verdict, not _lingers(sight), _is_undecided(sight) and not is_winding_down)
+        is_up_to_agents = sight.handle.mode == AGENT and verdict["reason"] == "cancelled"
+        is_due = not is_up_to_agents or _has_outstayed(verdict, sight)
+        return Ruling(verdict, not _lingers(sight), is_due and _is_undecided(sight))
     if agents:
-        is_over = not _runs(sight)
-        is_due = is_over or _is_late(agents, sight)
-        return Ruling(agents, is_over, is_due and _is_undecided(sight) and _has_leftovers(sight))
+        is_due = _has_outstayed(agents, sight)
+        return Ruling(agents, not _runs(sight), is_due and _is_undecided(sight))
     if controllers:
         return Ruling(controllers, bool(sight.jobs) or not _lingers(sight), _is_undecided(sight))
     return None
@@ -57,6 +57,11 @@ def _agents(sight: Sight, journal: Record | None) -> Record | None:
     best = min(said, key=lambda verdict: bool(verdict.get("alone")), default=None)
     may_be_bettered = best and best.get("alone") and _runs(sight) and not _is_late(best, sight)
     return None if may_be_bettered else best
+
+
+def _has_outstayed(verdict: Record, sight: Sight) -> bool:
+    """Halting deletes pods, and their logs, so agents that are leaving by themselves are let be."""
+    return _is_late(verdict, sight) or (not _runs(sight) and _has_leftovers(sight))
 
 
 def _is_late(verdict: Record, sight: Sight) -> bool:

@@ -52,7 +52,7 @@ class Vigil:
         self._around: tuple[float, Surroundings] | None = None
         self._observed: Record | None = None
         self._changed_at = time.monotonic()
-        self._looked_at = self._asked_at = float("-inf")
+        self._looked_at = float("-inf")
 
     def look(self) -> Sight:
         self._looked_at = time.monotonic()
@@ -115,18 +115,19 @@ class Vigil:
 
     def cancel(self) -> None:
         api, sight = self.connect(), self.look()
-        verdict = standing.imposed(sight) or self._imposed()
-        if verdict is None:
-            if not sight.jobs:
-                return
+        if standing.imposed(sight) or self._imposed():
+            if ruling := verdicts.rule(sight, None, self._imposed(), was_seen=True):
+                self._enforce(sight, ruling)
+        elif sight.jobs:
             verdict = standing.verdict("cancelled", 130, "", sight.time)
             if not self._visiting:
                 self.copier.catch_up(api, sight)
                 self.copier.follow(api, sight)
             self._impose(sight, verdict)
             if self.handle.mode == AGENT and stopping.ask_agents(api, sight):
-                self._asked_at = time.monotonic()
-        self._enforce(sight, verdicts.Ruling(verdict, False, True))
+                self._keep(STOPPED, verdict)
+            else:
+                self._enforce(sight, verdicts.Ruling(verdict, False, True))
 
     def save(self, sight: Sight) -> None:
         self.copier.finish(self.connect(), sight)
@@ -161,8 +162,7 @@ class Vigil:
 
     def _enforce(self, sight: Sight, ruling: verdicts.Ruling) -> None:
         verdict, api = ruling.verdict, self.connect()
-        is_left_to_agents = time.monotonic() - self._asked_at < verdicts.PATIENCE
-        if not ruling.needs_halting or (is_left_to_agents and standing.headcount(sight)[0]):
+        if not ruling.needs_halting:
             return
         if verdict["reason"] == standing.SCHEDULING_FAILED and not standing.imposed(sight):
             self._impose(sight, verdict)

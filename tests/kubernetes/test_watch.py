@@ -1,0 +1,185 @@
+"""Status, logs, cancelling and removal of gangly's own runs, in both modes."""
+
+import json
+
+import pytest
+
+both_modes = pytest.mark.parametrize("mode", ["--agent", "--no-agent"])
+
+
+def submit(cluster, mode, script, replicas=2, role=None, **keys):
+    """The script may `await NAME` until the test makes that file in `cluster.proj`."""
+    waits = f"await() {{ until [ -e {cluster.proj_in_pods}/$1 ]; do sleep 0.2; done; }}; "
+    worker = {"replicas": replicas, "command": waits + script, **(role or {})}
+    job = {"name": "job", "image": cluster.python_image, "mounts": [cluster.proj_in_pods], **keys}
+    job["kubernetes"] = {"pod": {"terminationGracePeriodSeconds": 2}} if mode != "--agent" else {}
+    path = cluster.gangly.write("job.yaml", json.dumps({**job, "roles": {"worker": worker}}))
+    return cluster.gangly.detached(path, "--on", "kubernetes", mode)
+
+
+def printed(gangly, run):
+    return sorted(gangly.lines(run))
+
+
+def labelled(cluster, run):
+    kinds = "jobs,pods,services,configmaps,secrets"
+    return {
+        (o["kind"], o["metadata"]["name"]) for o in cluster.get(kinds, selector=f"gangly/run={run}")
+    }
+
+
+@both_modes
+def test_output_is_followed_live_and_outlives_the_run(cluster, gangly, mode):
+    run = submit(cluster, mode, "echo one; await go; seq 2000; printf 'end\\377'")
+    follower = gangly.start("logs", "-f", run)
+    assert sorted(follower.stdout.readline() for _ in "01") == [
+        b"[worker-0] one\n",
+        b"[worker-1] one\n",
+    ]
+    cluster.until(lambda: gangly.status(run)["summary"] == "2 of 2 running")
+    assert {each["host"] for each in gangly.status(run)["replicas"]} <= set(cluster.nodes)
+    (cluster.proj / "go").touch()
+    rest = follower.stdout.read().splitlines()
+    numbers = [b"[worker-1] %d" % n for n in range(1, 2001)]
+    assert [line for line in rest if line.startswith(b"[worker-1]")][:-1] == numbers
+    assert (follower.wait(), len(rest)) == (0, 4002)
+    assert [each["state"] for each in gangly.status(run)["replicas"]] == ["succeeded"] * 2
+    gangly("rm", run)
+    gangly.env["KUBECONFIG"] = "/nonexistent"
+    kept = gangly("logs", run, "--raw", "--index", 0, "--tail", 2, text=False)
+    assert (kept.stdout, kept.stderr) == (b"2000\nend\xff", b"")
+
+
+@both_modes
+def test_a_failure_names_its_replica_and_keeps_its_last_lines(cluster, gangly, mode):
+    run = submit(cluster, mode, "echo oops; exit 7", replicas=1)
+    assert "oops" in gangly("wait", run, code=7).stderr
+    failure = gangly.status(run)["failure"]
+    assert (failure["role"], failure["exit_code"], failure["last_lines"]) == ("worker", 7, ["oops"])
+
+
+@both_modes
+def test_cancelling_stops_the_pods_and_removal_takes_the_run_and_no_more(cluster, gangly, mode):
+    run = submit(cluster, mode, "trap 'exit 0' TERM; echo up; await never", code=".")
+    bystanders = [
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"{run}-mine"}},
+        {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "s", "labels": {"gangly/run": f"{run}2"}},
+        },
+    ]
+    cluster.create(*bystanders)
+    cluster.until(lambda: len(printed(gangly, run)) == 2)
+    (cancelled,) = gangly.json("cancel", run)
+    assert (cancelled["state"], cancelled["exit_code"]) == ("cancelled", 130)
+    assert not cluster.pods("Running")
+    assert cluster.get("jobs")
+    gangly("rm", run)
+    assert labelled(cluster, run) == set()
+    assert cluster.get("configmap", f"{run}-mine")
+    assert cluster.get("secret", "s")
+    assert {"[worker-0] up", "[worker-1] up"} <= set(printed(gangly, run))
+
+
+@both_modes
+def test_a_partial_gang_is_shown_from_its_pods(cluster, gangly, mode):
+    cluster.take_gpus()
+    run = submit(cluster, mode, "await never", replicas=3, role={"gpus": 3})
+    cluster.until(lambda: "2 of 3 running" in gangly.status(run)["summary"])
+    found = gangly.status(run)
+    assert (found["state"], found["reason"]) == ("pending", "partial-gang")
+    assert "partial gang: 2 of 3 running" in found["summary"]
+    assert "Insufficient nvidia.com/gpu" in found["summary"]
+    assert sorted(each["state"] for each in found["replicas"]) == ["pending", "running", "running"]
+    assert gangly.json("cancel", run)[0]["state"] == "cancelled"
+    assert not cluster.pods("Running") + cluster.pods("Pending")
+
+
+def test_an_evicted_pods_output_is_kept_and_its_successor_is_followed(cluster, gangly):
+    run = submit(cluster, "--agent", "echo attempt $GANGLY_ATTEMPT; await go", replicas=2)
+    follower = gangly.start("logs", "-f", run, "--index", 1)
+    assert follower.stdout.readline() == b"[worker-1] attempt 1\n"
+    (pod,) = cluster.pods(selector="batch.kubernetes.io/job-completion-index=1")
+    cluster.evict(pod["metadata"]["name"])
+    assert follower.stdout.readline() == b"[worker-1] attempt 2\n"
+    (cluster.proj / "go").touch()
+    assert (follower.stdout.read(), follower.wait()) == (b"", 0)
+    assert gangly.lines(run, "--index", 1) == ["[worker-1] attempt 1", "[worker-1] attempt 2"]
+    assert gangly.status(run)["attempt"] == 2
+
+
+def test_a_quota_and_a_missing_image_are_given_as_reasons(cluster, gangly):
+    run = submit(cluster, "--no-agent", "true", replicas=1, image="localhost/absent:1")
+    cluster.until(lambda: gangly.status(run)["reason"] == "image-pull")
+    assert "localhost/absent:1" in gangly.status(run)["summary"]
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "few"}}
+    cluster.create({**quota, "spec": {"hard": {"pods": "1"}}})
+    cluster.until(lambda: cluster.get("resourcequota", "few")["status"].get("used"))
+    second = submit(cluster, "--no-agent", "true", replicas=1)
+    cluster.until(lambda: gangly.status(second)["reason"] == "quota")
+    assert "exceeded quota: few" in gangly.status(second)["summary"]
+    gangly("rm", run, second)
+
+
+def test_a_gang_that_the_scheduler_gave_up_fails_once_and_is_not_recreated(cluster, gangly):
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "late"}}
+    container = {"name": "main", "image": cluster.python_image, "command": ["true"]}
+    pod = {"restartPolicy": "Never", "schedulerName": "absent", "containers": [container]}
+    job["spec"] = {"backoffLimit": 1000, "template": {"spec": pod}}
+    run = gangly.detached(gangly.write("late.yaml", json.dumps(job)), "--on", "kubernetes")
+    (pod,) = cluster.until(cluster.pods)
+    timed_out = {"phase": "Failed", "reason": "ResourceReservationTimeout"}
+    cluster.set_status("pod", pod["metadata"]["name"], timed_out)
+    assert "its program did not fail" in gangly("wait", run, code=1).stderr
+    assert (gangly.status(run)["reason"], gangly.status(run)["failures"]) == (
+        "scheduling_failed",
+        [],
+    )
+    assert cluster.get("job", run)["spec"]["suspend"]
+
+
+def test_a_run_is_known_without_the_history_and_a_colleague_sees_the_same_end(
+    cluster, gangly, tmp_path
+):
+    run = submit(cluster, "--agent", "echo up; await never", replicas=1)
+    mine, on = dict(gangly.env), ("--on", "kubernetes")
+    gangly.env |= {
+        "GANGLY_HOME": str(tmp_path / "empty"),
+        "KUBECONFIG": str(cluster.colleague("bea")),
+    }
+    assert gangly.json("ls", *on) == []
+    (listed,) = gangly.json("ls", *on, "--all-users")
+    assert (listed["id"], listed["user"], listed["mode"]) == (run, cluster.user, "agent")
+    cluster.until(lambda: gangly.lines(run, *on) == ["[worker-0] up"])
+    assert not (tmp_path / "empty").exists()
+    gangly("cancel", run, *on)
+    theirs, gangly.env = gangly.env, mine
+    gangly("wait", run, code=130)
+    gangly.env = theirs
+    gangly("rm", "job", *on)
+    assert (labelled(cluster, run), gangly.lines(run)) == (set(), ["[worker-0] up"])
+    assert "was not submitted from here" in gangly("rerun", run, code=125).stderr
+    gangly.env = mine
+
+
+@pytest.mark.parametrize("has_volume", [True, False])
+def test_outputs_can_be_fetched_after_removal_until_they_are_erased(cluster, gangly, has_volume):
+    volume = {"volume": f"{cluster.proj_in_pods}/kept:/kept"} if has_volume else {}
+    (cluster.proj / "kept").mkdir(mode=0o777)
+    cluster.settings("kubernetes", **volume)
+    script = "echo weights >model; echo step >$GANGLY_CHECKPOINT_DIR/last"
+    run = submit(cluster, "--agent", script, replicas=1, outputs=["model"])
+    gangly("wait", run)
+    gangly("rm", run)
+    if has_volume:
+        gangly("fetch", run, "--checkpoints")
+        assert (gangly.folder / run / "checkpoints" / "last").read_text() == "step\n"
+    else:
+        assert "on no lasting volume" in gangly("fetch", run, "--checkpoints", code=1).stderr
+        gangly("fetch", run)
+    assert (gangly.folder / run / "model").read_text() == "weights\n"
+    gangly("rm", run, "--outputs")
+    assert not list(cluster.proj.rglob("model"))
+    assert has_volume or gangly.json("fetch", run, "--out", "again") == []
+    cluster.until(lambda: not cluster.pods())
