@@ -1,5 +1,9 @@
 """Submitting to a real API server, as a user with rights in one namespace."""
 
+import json
+import os
+import shutil
+
 import pytest
 
 EVERYTHING = "jobs,pods,services,configmaps,secrets"
@@ -21,8 +25,10 @@ def test_a_command_runs_and_all_of_it_goes_with_its_owner(cluster, gangly, mode)
     done = gangly(
         "run", *on(cluster), flag, "-n2", "--set", "secrets=HF_TOKEN", "--", "sh", "-c", script
     )
-    assert "worker 0 has 9" in done.stdout and "worker 1 has 9" in done.stdout
-    assert f"{mode} mode" in done.stderr and "no gang scheduler" in done.stderr
+    assert "worker 0 has 9" in done.stdout
+    assert "worker 1 has 9" in done.stdout
+    assert f"{mode} mode" in done.stderr
+    assert "no gang scheduler" in done.stderr
     run = gangly.status()
     assert (run["state"], run["mode"]) == ("succeeded", mode)
     assert b"hush-hush" not in (gangly.home / "history.db").read_bytes()
@@ -30,3 +36,128 @@ def test_a_command_runs_and_all_of_it_goes_with_its_owner(cluster, gangly, mode)
     [owner] = cluster.get("jobs")
     cluster.kubectl("delete", "job", owner["metadata"]["name"])
     cluster.until(lambda: not objects_of(cluster))
+
+
+def test_a_native_job_runs_twice_with_its_own_config_map_and_service(cluster, gangly):
+    gangly.write(
+        "job.yaml",
+        f"""
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {{name: words}}
+        data: {{WORD: hello}}
+        ---
+        apiVersion: v1
+        kind: Service
+        metadata: {{name: peers}}
+        spec: {{clusterIP: None, selector: {{job-name: pair}}}}
+        ---
+        apiVersion: batch/v1
+        kind: Job
+        metadata: {{name: pair}}
+        spec:
+          completionMode: Indexed
+          completions: 1
+          template:
+            spec:
+              subdomain: peers
+              restartPolicy: Never
+              containers:
+              - name: main
+                image: {cluster.python_image}
+                envFrom: [configMapRef: {{name: words}}]
+                command: [sh, -c, 'getent hosts pair-0.peers && echo $WORD']
+        """,
+    )
+    runs = [gangly.detached("job.yaml", "--on", "kubernetes") for _ in range(2)]
+    for run in runs:
+        gangly("wait", run)
+        assert gangly.lines(run)[-1].endswith("hello")
+    gangly("rm", runs[0])
+    cluster.until(lambda: not objects_of(cluster, runs[0]))
+    kinds = sorted(each["kind"] for each in objects_of(cluster))
+    assert kinds == ["ConfigMap", "Job", "Pod", "Service"]
+
+
+def test_an_image_with_no_python_says_so_and_runs_its_code_without_the_agent(cluster, gangly):
+    gangly.write("words.txt", "shipped")
+    job = (*on(cluster, cluster.bare_image), "--code", ".", "--", "cat", "words.txt")
+    refused = gangly("run", *job, code=125)
+    assert "no Python" in refused.stderr
+    assert "--no-agent" in refused.stderr
+    assert "shipped" in gangly("run", "--no-agent", *job).stdout
+
+
+def test_large_code_goes_through_the_volume_which_keeps_checkpoints(cluster, gangly):
+    (gangly.folder / "weights").write_bytes(os.urandom(5 << 20))
+    script = 'wc -c <weights >"$GANGLY_CHECKPOINT_DIR/size"'
+    job = ("--image", cluster.python_image, "--code", ".", "--", "sh", "-c", script)
+    assert "`volume`" in gangly("run", "--on", "kubernetes", *job, code=125).stderr
+    cluster.settings(volume=cluster.proj_in_pods)
+    gangly("run", *job)
+    size = cluster.proj / gangly.status()["id"] / "checkpoints" / "size"
+    assert int(size.read_text()) == 5 << 20
+
+
+def test_a_key_gives_one_run_to_rivals_an_empty_history_and_a_pod(cluster, gangly):
+    job = (*on(cluster), "--key", "flow/task 7", "--", "echo", "once")
+    rivals = [gangly.start("run", "-d", *job, text=True) for _ in range(2)]
+    [run] = {rival.communicate()[0].strip() for rival in rivals}
+    assert [each["id"] for each in gangly.json("ls")] == [run]
+    shutil.rmtree(gangly.home)
+    again = gangly("run", *job)
+    assert "once" in again.stdout
+    assert gangly.status()["id"] == run
+
+    container = {"name": "task", "image": cluster.gangly_image}
+    container["command"] = ["python", "-m", "gangly", "run", "-d", *job]
+    spec = {"restartPolicy": "Never", "containers": [container]}
+    cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "task"}, "spec": spec})
+    ends = ("Succeeded", "Failed")
+    cluster.until(lambda: cluster.get("pod", "task")["status"]["phase"] in ends)
+    assert run in cluster.kubectl("logs", "task").splitlines(), cluster.kubectl("logs", "task")
+
+    assert "different job" in gangly("run", *job, "more", code=125).stderr
+    assert len(cluster.get("jobs")) == 1
+    gangly("rm", run)
+    assert gangly.detached(*job, "more") != run
+
+
+def test_a_submission_that_fails_halfway_leaves_nothing(cluster, gangly):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "one-job"}}
+    cluster.create(quota | {"spec": {"hard": {"count/jobs.batch": "1"}}})
+    cluster.until(lambda: cluster.get("resourcequota", "one-job")["status"].get("used"))
+    gangly.write("job.yaml", "{code: ., roles: {a: {command: 'true'}, b: {command: 'true'}}}")
+    refused = gangly("run", "job.yaml", *on(cluster), "--key", "k", code=125)
+    assert "refuses the Job" in refused.stderr
+    assert "exceeded quota" in refused.stderr
+    assert gangly.json("ls", "--all") == []
+    cluster.until(lambda: not objects_of(cluster))
+
+
+def test_a_half_placed_gang_is_given_up_with_no_client(cluster, gangly):
+    cluster.take_gpus()
+    cluster.settings(placement_timeout="10s")
+    run = gangly.detached("--image", cluster.python_image, "-n3", "--gpus", 3, "--", "sleep", "999")
+    cluster.until(lambda: "Failed" in repr(cluster.get("jobs")[0]["status"].get("conditions")))
+    cluster.until(lambda: not cluster.pods("Running") and not cluster.pods("Pending"))
+    status = gangly.status(run)
+    assert (status["state"], status["reason"]) == ("failed", "peers_missing")
+
+
+def test_check_asks_the_server_and_changes_nothing(cluster, gangly):
+    cluster.take_gpus()
+    cluster.allow("nodes")
+
+    def findings(code, role):
+        job = {"image": cluster.python_image, "roles": {"w": {"command": "true", **role}}}
+        gangly.write("job.json", json.dumps(job))
+        [checked] = gangly.json("check", "job.json", "--on", "kubernetes", code=code)
+        return {f["code"]: f["message"] for f in checked["findings"] if f["level"] != "note"}
+
+    misspelt = {"kubernetes": {"pod": {"nodeSelektor": {"a": "b"}}}}
+    assert "nodeSelektor" in findings(1, misspelt)["server-refuses"]
+    claim = {"kind": "claim", "source": "data", "path": "/data"}
+    assert findings(0, {"gpus": 5, "mounts": [claim]}).keys() == {"no-node-fits", "needs-object"}
+    assert not objects_of(cluster)
+    assert not (gangly.home / "history.db").exists()

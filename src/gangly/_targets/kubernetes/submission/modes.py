@@ -78,20 +78,20 @@ def rewritten(
     objects = list(shipment.objects) if shipment else []
     job = (code.with_code(job, shipment) if shipment else job)._replace(queue=None, code=None)
     kind = _kind(job, scheduler, cluster, has_agent)
-    title = {"volcano": "a Volcano Job", _PER_ROLE: "a Job for each role"}.get(kind)
-    title = title or f"a {KINDS[kind][0]}"
     if has_agent:
         wrapped = agent.with_agent(job, kind, shipment, cluster.settings, archive, report)
         objects.append(wrapped.files)
         written = _write(wrapped.job, kind)
         tell(filter(_matters_with_agent, written.changes), report)
-        report.note("mode", f"agent mode: it runs as {title}, with gangly's agent in each pod")
+        report.note(
+            "mode", f"agent mode: it runs as {_title(kind)}, with gangly's agent in each pod"
+        )
     else:
         plain = code.with_unpacking(job, shipment, report) if shipment else job
-        written = _write(_with_variables(plain), kind)
+        kind, written = _without_agent(_with_variables(plain), kind, report)
         tell(written.changes, report)
         why = f", since {bare.name} has no command" if bare else ""
-        report.note("mode", f"native mode{why}: it runs as {title}; {_LACKS}")
+        report.note("mode", f"native mode{why}: it runs as {_title(kind)}; {_LACKS}")
     workloads = [each for each in written.manifests if templates_of(each)]
     objects += (each for each in written.manifests if not templates_of(each))
     mode, route = AGENT if has_agent else NATIVE, shipment.route if shipment else None
@@ -108,6 +108,24 @@ def _kind(job: Job, scheduler: str | None, cluster: Cluster, has_agent: bool) ->
     if has_roles and cluster.serves("jobset") and (scheduler == "kueue" or not has_agent):
         return "jobset"
     return _PER_ROLE if has_agent else "job"
+
+
+def _title(kind: str) -> str:
+    titles = {"volcano": "a Volcano Job", _PER_ROLE: "a Job for each role"}
+    return titles.get(kind) or f"a {KINDS[kind][0]}"
+
+
+def _without_agent(job: Job, kind: str, report: Report) -> tuple[str, Written]:
+    """One Job ends as a whole, but it cannot hold roles whose pods differ."""
+    try:
+        return kind, _write(job, kind)
+    except JobError:
+        if kind != "job" or len(job.roles) == 1:
+            raise
+    message = "each role is a Job that ends by itself: neither a failure nor success stops the rest"
+    remedy = "`gangly cancel` does. Give each role a command, and the agent does."
+    report.warning("roles-untied", "roles", message, remedy)
+    return _PER_ROLE, _write(job, _PER_ROLE)
 
 
 def _write(job: Job, kind: str) -> Written:

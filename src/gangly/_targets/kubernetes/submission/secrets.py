@@ -41,7 +41,8 @@ def _variable(run: str, name: str) -> Object:
 def blanks(workloads: Sequence[Object], run: str, report: Report) -> list[Object]:
     """Those of the run's own that its pods refer to."""
     text = repr(workloads)
-    variables = re.findall(rf"'name': '{run}-secrets', 'key': '([^']+)'", text)
+    references = re.findall(r"'name': '([\w-]+)-secrets', 'key': '([^']+)'", text)
+    variables = [key for owner, key in references if owner == run]
     keys = {"secrets": variables, "agent": [SECRET], "tls": list(TLS_FILES)}
     if f"'secretName': '{run}-ssh'" in text:
         message = "without the agent, an MPI job needs Volcano or the MPI operator for its keys"
