@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support.api_server import Relay
+
 both_modes = pytest.mark.parametrize("mode", ["--agent", "--no-agent"])
 
 
@@ -94,6 +96,27 @@ def test_a_partial_gang_is_shown_from_its_pods(cluster, gangly, mode):
     assert sorted(each["state"] for each in found["replicas"]) == ["pending", "running", "running"]
     assert gangly.json("cancel", run)[0]["state"] == "cancelled"
     assert not cluster.pods("Running") + cluster.pods("Pending")
+
+
+def test_following_goes_on_after_an_outage_with_no_line_lost_or_repeated(cluster, gangly):
+    script = "seq 50; await two; seq 51 100; touch $PROJ/printed; await three; seq 101 150"
+    run = submit(cluster, "--no-agent", script.replace("$PROJ", cluster.proj_in_pods), replicas=1)
+    config = json.loads(cluster.kubeconfig.read_text())
+    with Relay(config["clusters"][0]["cluster"]["server"]) as relay:
+        config["clusters"][0]["cluster"]["server"] = relay.url
+        gangly.env["KUBECONFIG"] = str(gangly.write("relayed", json.dumps(config)))
+        follower = gangly.start("logs", "-f", "--raw", run)
+        numbers = [int(follower.stdout.readline()) for _ in range(50)]
+        relay.cut()
+        assert any(b"trying again" in line for line in follower.stderr)
+        (cluster.proj / "two").touch()
+        cluster.until((cluster.proj / "printed").exists)
+        relay.mend()
+        numbers += [int(follower.stdout.readline()) for _ in range(50)]
+        (cluster.proj / "three").touch()
+        numbers += map(int, follower.stdout)
+        assert (numbers, follower.wait()) == (list(range(1, 151)), 0)
+        assert b"missing" not in follower.stderr.read()
 
 
 def test_an_evicted_pods_output_is_kept_and_its_successor_is_followed(cluster, gangly):

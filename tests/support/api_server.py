@@ -1,7 +1,11 @@
 """A stand-in for an API server, on loopback, for answers that a real one gives on no cue."""
 
 import json
+import select
+import socket
+import socketserver
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
@@ -68,3 +72,36 @@ class ApiServer:
                 pass
 
         return Handler
+
+
+class Relay:
+    """In front of a real server on loopback, so that its connections can be cut."""
+
+    def __init__(self, url):
+        self._port, self._is_cut = urlsplit(url).port, False
+        self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._carry)
+        self._server.daemon_threads = True
+        self.url = f"https://127.0.0.1:{self._server.server_address[1]}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.cut()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def cut(self):
+        self._is_cut = True
+
+    def mend(self):
+        self._is_cut = False
+
+    def _carry(self, near, *_):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as far:
+            while not self._is_cut:
+                for source in select.select([near, far], [], [], 0.02)[0]:
+                    if not (data := source.recv(1 << 16)):
+                        return
+                    (far if source is near else near).sendall(data)

@@ -14,7 +14,7 @@ from gangly._history.store import History
 from gangly._model.errors import GanglyError, JobError, WaitTimeoutError
 from gangly._model.finding import Finding, Level
 from gangly._model.run import LogLine, Output, Run
-from gangly._model.submission import Plan, Request
+from gangly._model.submission import Plan
 from gangly._settings import load_settings, locations
 from gangly._targets.protocol import Browsable, Place, Site, Tell
 
@@ -73,19 +73,26 @@ class Client:
             return load_jobs(source, set)
 
     def plan(
-        self, job: Job, *, on: str | None = None, rehearse: bool = False, container: bool = True
+        self,
+        job: Job,
+        *,
+        on: str | None = None,
+        rehearse: bool = False,
+        container: bool = True,
+        agent: bool | None = None,
+        key: str | None = None,
     ) -> Plan:
         """What `submit` would do. It touches nothing.
 
         `rehearse` fits a cluster's job to this machine; `container=False` only runs its commands
-        on the host. Each change is among the plan's `findings`.
+        on the host. Each change is among the plan's `findings`. On a cluster, `agent` chooses the
+        mode, and submitting with a `key` that a run already has gives that run.
         """
-        from gangly._client.submitting import make_plan, with_settings
+        from gangly._client.submitting import plan_for
 
-        with _os_errors("plan the job"):
-            settings = load_settings(self._site.config)
-            request = Request(on or settings.default, os.getcwd(), rehearse, container)
-            return make_plan(with_settings(job, settings, request.target), request, self._site)
+        return plan_for(
+            self._site, job, on=on, rehearse=rehearse, container=container, agent=agent, key=key
+        )
 
     def submit(self, job: Job | Plan) -> Run:
         """Starts a job, or a plan of one, and returns at once. The run outlives this process."""

@@ -6,6 +6,7 @@ import pytest
 
 from gangly._model.queue import Capability, Resources
 from gangly._targets.kubernetes.watching import gpus, queues, verdicts, waiting
+from tests.support.api_server import ApiServer
 from tests.support.recorded import FOLDER, Recording
 
 
@@ -138,6 +139,17 @@ def test_yunikorns_leaves_are_limited_by_their_parents():
     assert found["root.sandbox"].capability == Capability(4, 2, 4 << 30)
     team = found["root.team"]
     assert (team.capability.gpus, team.held.gpus, team.waiting.gpus) == (8, 6, 6)
+
+
+def test_yunikorn_is_asked_at_its_url_and_its_absence_is_one_line():
+    answers = json.loads((FOLDER / "yunikorn" / "one-runs-one-waits.rest.json").read_text())
+    server, said = ApiServer(), []
+    server.answers = [lambda asked: (200, answers[asked.path], {})]
+    found = queues._yunikorn(server.url, said.append)
+    server.close()
+    assert (sorted(queue.name for queue in found), said) == (["root.sandbox", "root.team"], [])
+    assert queues._yunikorn(server.url, said.append) == []
+    assert said[0].startswith(f"YuniKorn's queues are left out: cannot read {server.url}")
 
 
 def test_a_time_sliced_gpu_is_one_row():

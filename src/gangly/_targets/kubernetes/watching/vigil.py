@@ -13,6 +13,7 @@ from gangly._gang.journal.events import Record
 from gangly._targets.kubernetes.api.errors import ApiError, ForbiddenError
 from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
 from gangly._targets.kubernetes.watching import standing, stopping, verdicts, waiting
+from gangly._targets.kubernetes.watching.clues import Wait
 from gangly._targets.kubernetes.watching.logs.copying import Copier
 from gangly._targets.kubernetes.watching.logs.merging import Merger, last_lines
 from gangly._targets.kubernetes.watching.objects import at
@@ -93,7 +94,7 @@ class Vigil:
             observed = standing.beside_journal(observed, has_ended=bool(ruling))
         return [*events, observed, *ending], {"journal": merger.cursor(), "seen_on": seen_on}
 
-    def why_waiting(self) -> waiting.Wait:
+    def why_waiting(self) -> Wait:
         sight = self._sight or self.look()
         if not self._around or time.monotonic() - self._around[0] > _SURROUNDINGS_KEEP:
             self._around = time.monotonic(), look_around(self.connect(), sight)
