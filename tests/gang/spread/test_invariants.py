@@ -25,9 +25,12 @@ class Place:
         self.view, self.viewed_at = world.charter.blank_view(), world.now
         self.up, self.down, self.connected = deque(), deque(), False
         self.attempt, self.doomed = 0, False
+        self.comes_at = world.now + world.dice.uniform(0, 2)  # until then, no loss is noticed
 
     def act(self):
         world = self.world
+        if world.now < self.comes_at:
+            return
         if self.down:
             self.view, self.viewed_at = self.down.popleft(), world.now
         view = self.view
@@ -105,11 +108,11 @@ class World:
         self.places[rank] = Place(self, rank)
         if rank == 0:
             self.new_council()
-        else:
-            self.council.reports.pop(rank, None)
 
     def coordinate(self):
         for place in self.places:
+            if self.now >= place.comes_at and not place.connected:
+                self.council.reports.pop(place.rank, None)
             for _ in range(self.dice.randint(0, len(place.up))):
                 self.council.reports[place.rank] = place.up.popleft()
         self.council.turn({}, self.now + self.skew)
@@ -124,7 +127,7 @@ class World:
     def run(self, losses):
         for step in range(5000):
             self.now += self.dice.random() / 10
-            self.calm = step > 300
+            self.calm = step > 400
             if not self.calm and self.dice.random() < losses:
                 self.lose(self.dice.randrange(len(self.places)))
             elif self.dice.random() < 0.3:
