@@ -22,7 +22,7 @@ class Keeper:
     ) -> None:
         self._seats = layout.seats if only is None else (layout.seats[only],)
         self._outside = outside
-        self.layout = layout
+        self._layout = layout
         self._outputs = outputs
         self._done = threading.Event()
         self._thread: threading.Thread | None = None
@@ -37,26 +37,30 @@ class Keeper:
         if self._thread:
             self._thread.join()
         problems = self._copy(self._synced())
-        for pattern in self.layout.plan.outputs:
-            found = self.matches(pattern)
+        for pattern in self._layout.plan.outputs:
+            found = {pair for seat in self._layout.seats for pair in self._matches(pattern, seat)}
             problems += self._copy(found) if found else [f"the job wrote no output {pattern}"]
         return problems
-
-    def matches(self, pattern: str) -> set[tuple[str, str]]:
-        """Each file or folder, and where it is to be kept."""
-        return {pair for seat in self._seats for pair in self._matches(pattern, seat)}
 
     def _keep_syncing(self, every: float) -> None:
         while not self._done.wait(every):
             self._copy(self._synced())  # what fails now is tried again, and reported at the end
 
+    def follow(self, layout: Layout) -> None:
+        self._layout = layout
+
+    def matches(self, *patterns: str) -> set[tuple[str, str]]:
+        """Each file or folder, and where it is to be kept."""
+        found = [one for p in patterns for seat in self._seats for one in self._matches(p, seat)]
+        return set(found)
+
     def _synced(self) -> set[tuple[str, str]]:
-        sync = self.layout.plan.sync
+        sync = self._layout.plan.sync
         if sync is None:
             return set()
         pairs = set()
         for seat in self._seats:
-            lookup = lookup_for(self.layout, seat)
+            lookup = lookup_for(self._layout, seat)
             source = os.path.join(fill(seat.role.workdir, lookup), fill(sync.path, lookup))
             source = self._outside(seat, source)
             if os.path.exists(source):
@@ -66,7 +70,7 @@ class Keeper:
     def _matches(self, pattern: str, seat: Seat) -> Iterator[tuple[str, str]]:
         import glob
 
-        lookup = lookup_for(self.layout, seat)
+        lookup = lookup_for(self._layout, seat)
         workdir = fill(seat.role.workdir, lookup)
 
         def literally(name: str) -> str | None:

@@ -33,7 +33,7 @@ class Harvest:
         self._keeper = Keeper(self._for_sync(layout), self._folder, lambda _, path: path, site.rank)
 
     def follow(self, layout: Layout) -> None:
-        self._keeper.layout = self._for_sync(layout)
+        self._keeper.follow(self._for_sync(layout))
 
     def gather(self, *, is_final: bool) -> Crop:
         """Not final: the place is being taken away, and its replacement will do the work again."""
@@ -61,10 +61,8 @@ class Harvest:
         site, files = self._site, {}
         wanted = [] if site.plan.durable else [(self._folder, self._folder)]  # what was synced
         wanted = [pair for pair in wanted if os.path.isdir(pair[0])]
-        for pattern in site.plan.gang.outputs:
-            matches = self._keeper.matches(pattern)
-            crop.found.extend([pattern] if matches else [])
-            wanted += sorted(matches)
+        crop.found.extend(filter(self._keeper.matches, site.plan.gang.outputs))
+        wanted += sorted(self._keeper.matches(*crop.found))
         for source, destination in wanted:
             try:
                 for path, kept in mirror.pairs(source, destination, site.plan.durable or site.home):
