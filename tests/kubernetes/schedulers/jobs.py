@@ -5,8 +5,8 @@ import json
 import pytest
 
 
-def only(name):
-    return pytest.mark.parametrize("site", [name], indirect=True)
+def only(*names):
+    return pytest.mark.parametrize("site", names, indirect=True)
 
 
 def holding(cluster):

@@ -21,10 +21,6 @@ class Site:
     def placed(self, run):
         return [pod for pod in self.pods(run) if pod["spec"].get("nodeName")]
 
-    def running(self, run):
-        pods = self.cluster.pods("Running", f"gangly/run={run}")
-        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
-
 
 class Volcano(Site):
     name = "volcano"

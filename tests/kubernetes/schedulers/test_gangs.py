@@ -4,10 +4,8 @@ import shutil
 
 import pytest
 
-from tests.kubernetes.schedulers.jobs import gang, release, starts
+from tests.kubernetes.schedulers.jobs import gang, only, release, starts
 from tests.support import REPOSITORY
-
-MODES = pytest.mark.parametrize("mode", ["--agent", "--no-agent"])
 
 
 def finish(cluster, *runs):
@@ -16,7 +14,7 @@ def finish(cluster, *runs):
         cluster.gangly("wait", run, "--timeout", "4m")
 
 
-@MODES
+@pytest.mark.parametrize("mode", ["--agent", "--no-agent"])
 def test_two_gangs_that_each_need_most_of_the_gpus_take_turns(site, cluster, gangly, mode):
     job = gang(cluster, site.queue(gpus=8), replicas=3, gpus=2)
     submitting = [gangly.start("run", "-d", mode, job, text=True) for _ in range(2)]
@@ -51,6 +49,7 @@ def test_a_full_queue_keeps_a_gang_from_free_gpus(site, cluster, gangly):
     finish(cluster, first, second)
 
 
+@only("volcano", "kueue")
 def test_a_gang_beyond_its_queues_capability_is_told_so(site, cluster, gangly):
     queue = site.queue(gpus=4)
     job = gang(cluster, queue, replicas=3, gpus=2)

@@ -42,6 +42,7 @@ def phase(cluster, run):
 
 
 def test_it_runs_twice_under_one_name_and_is_cleared(site, cluster, gangly):
+    cluster.settings()  # Volcano is found
     (cluster.proj / "input").write_text("data\n")
     job = from_the_guide(cluster, site.queue(gpus=2), "tee -a output <input")
     for _ in range(2):
@@ -68,7 +69,7 @@ def test_volcano_enforces_its_retry_limit(site, cluster, gangly):
     run = gangly.detached(from_the_guide(cluster, site.queue(gpus=2), script, backoffLimit=1))
     cluster.until(lambda: starts(cluster))
     cluster.until(lambda: phase(cluster, run) in ("Failed", "Terminated"))
-    assert starts(cluster) == 2
+    assert starts(cluster) in (2, 3)  # Volcano learns of the last failure from the next start
     assert gangly.status(run)["state"] == "failed"
 
 

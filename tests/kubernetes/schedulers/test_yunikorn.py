@@ -2,7 +2,7 @@
 
 import json
 
-from tests.kubernetes.schedulers.jobs import holding, only, release, starts
+from tests.kubernetes.schedulers.jobs import gang, holding, only, release, starts
 
 pytestmark = only("yunikorn")
 
@@ -44,3 +44,10 @@ def test_each_run_is_an_application_with_a_gang_of_its_own(site, cluster, gangly
     for run in runs:
         gangly("wait", run)
     cluster.until(lambda: not cluster.pods("Running"))
+
+
+def test_a_gang_beyond_its_queues_maximum_fails_with_yunikorns_reason(site, cluster, gangly):
+    queue = site.queue(gpus=4)
+    said = gangly("run", gang(cluster, queue, replicas=3, gpus=2), code=1, timeout=240).stderr
+    assert f"queue {queue} cannot fit application" in said
+    assert not starts(cluster)
