@@ -66,7 +66,7 @@ def test_a_native_job_runs_twice_with_its_own_config_map_and_service(cluster, ga
               - name: main
                 image: {cluster.python_image}
                 envFrom: [configMapRef: {{name: words}}]
-                command: [sh, -c, 'getent hosts pair-0.peers && echo $WORD']
+                command: [sh, -c, 'until getent hosts pair-0.peers; do sleep 1; done; echo $WORD']
         """,
     )
     runs = [gangly.detached("job.yaml", "--on", "kubernetes") for _ in range(2)]
@@ -161,3 +161,20 @@ def test_check_asks_the_server_and_changes_nothing(cluster, gangly):
     assert findings(0, {"gpus": 5, "mounts": [claim]}).keys() == {"no-node-fits", "needs-object"}
     assert not objects_of(cluster)
     assert not (gangly.home / "history.db").exists()
+
+
+def test_a_fixed_application_id_gives_way_to_one_for_each_run(cluster, gangly):
+    container = {"name": "tensorflow", "image": cluster.python_image, "command": ["true"]}
+    spec = {"schedulerName": "yunikorn", "containers": [container]}
+    replica = {"template": {"metadata": {"labels": {"applicationId": "tf-job-001"}}, "spec": spec}}
+    job = {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "metadata": {"name": "tf"}}
+    job["spec"] = {"tfReplicaSpecs": {"PS": replica, "Worker": replica}}
+    gangly.write("job.json", json.dumps(job))
+    submissions = [gangly("run", "-d", "job.json", "--on", "kubernetes") for _ in range(2)]
+    assert all("'tf-job-001' is replaced" in each.stderr for each in submissions)
+    cluster.until(lambda: len(cluster.pods()) == 4)
+    labels = [pod["metadata"]["labels"] for pod in cluster.pods()]
+    ids = [(each["applicationId"], each["yunikorn.apache.org/app-id"]) for each in labels]
+    runs = [each.stdout.strip() for each in submissions]
+    assert sorted(ids) == sorted((run, run) for run in runs * 2)
+    assert runs[0] != runs[1]

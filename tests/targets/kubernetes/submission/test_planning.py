@@ -116,3 +116,22 @@ def test_a_long_role_name_shortens_the_id_and_not_its_random_part():
     names = {proposed(job).handle.workloads[0].name for _ in range(2)}
     assert len(names) == 2
     assert all(len(name) <= 57 for name in names)
+
+
+@pytest.mark.parametrize("value", ["5", "[5]", "{a: 5}", "[{a: [5]}]", "text"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("labels", "pod", "pod.containers", "pod.initContainers", "pod.tolerations"),
+        *("pod.schedulerName", "container.env", "container.name", "config_maps", "job", "jobset"),
+        *("volcano.plugins", "namespace", "pod.nodeSelector", "container.terminationMessagePath"),
+    ],
+)
+def test_a_section_of_any_shape_is_refused_or_left_to_the_server(path, value):
+    for holder, scheduler in (("", "volcano"), ("roles.worker.", "yunikorn")):
+        job = job_of(JOB, **{f"{holder}kubernetes.{path}": value})
+        try:
+            outcome = proposed(job, scheduler=scheduler).workloads
+        except JobError as error:
+            outcome = error.findings
+        assert outcome

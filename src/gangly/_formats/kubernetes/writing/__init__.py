@@ -30,7 +30,7 @@ from gangly._model.errors import JobError
 from gangly._model.finding import Level
 from gangly._model.job import Job
 
-__all__ = ["KINDS", "Change", "Written", "write", "write_per_role"]
+__all__ = ["KINDS", "Change", "Written", "require_shapes", "write", "write_per_role"]
 
 KINDS: dict[str, tuple[str, Callable[[Draft], tuple[Object, Sequence[Group]]]]] = {
     "volcano": ("Volcano Job", volcano.write),
@@ -67,15 +67,27 @@ def write_per_role(source: Job, label: str) -> Written:
     return _written(draft, manifests, groups)
 
 
+def require_shapes(source: Job) -> None:
+    """Raises `JobError` unless its `kubernetes` sections can be looked into."""
+    with _refusing(source):
+        check_sections(source)
+
+
 @contextmanager
 def _drafting(source: Job, title: str) -> Iterator[Draft]:
     draft = Draft(source, title)
-    try:
+    with _refusing(source):
         check_sections(source)
         draft.beside += objects(draft.section.get("config_maps"))
         settle_values(draft)
         leftovers.share_sections(draft)
         yield draft
+
+
+@contextmanager
+def _refusing(source: Job) -> Iterator[None]:
+    try:
+        yield
     except InexpressibleError as error:
         place = (Level.ERROR, "inexpressible", error.path)
         raise JobError([source.origin.finding(*place, error.message, error.remedy)]) from None

@@ -61,6 +61,9 @@ def with_agent(
         role.name: {n: f"{run}-{role.name}{middle}-{n}.{run}" for n in range(role.replicas)}
         for role in job.roles
     }
+    if any(role.rules.parallelism or role.rules.after_success for role in job.roles):
+        message = "every replica has its pod for the whole run, also while it waits for its turn"
+        report.warning("start-order", "roles", message, "--no-agent makes pods as they are needed.")
     has_sshd = any(map(starts_sshd, job.roles))
     if has_sshd:
         report.note("sshd-skipped", "no sshd is started: the agents let the launcher in")
@@ -128,7 +131,7 @@ def _place(job: Job, role: Role, budget: int, grace: float) -> Role:
     if "env" in container:
         is_stale = agent_plan.OF_CONTROLLERS.search
         container["env"] = [v for v in sequence(container["env"]) if not is_stale(repr(v))]
-    message = container.get("terminationMessagePath", "/dev/termination-log")
+    message = str(container.get("terminationMessagePath", "/dev/termination-log"))
     rest = {key: value for key, value in section.items() if key != "jobset"}
     own = {"pod": pod, "container": container, "job": _job_rules(section, container, job, budget)}
     return role._replace(

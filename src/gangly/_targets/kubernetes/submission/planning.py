@@ -9,6 +9,7 @@ from gangly._formats.gangs import together
 from gangly._formats.gangs.manifests import Object, text_at
 from gangly._formats.gangs.pods import section_of
 from gangly._formats.kubernetes.native import Original, belongings, original_of, renaming
+from gangly._formats.kubernetes.writing import require_shapes
 from gangly._gang.spread import contract
 from gangly._model.errors import JobError
 from gangly._model.finding import Finding, Level
@@ -38,6 +39,7 @@ def propose(
     job: Job, request: Request, run: str, cluster: Cluster, submitter: Submitter, archive: bytes
 ) -> Proposal:
     """`archive` is the agent. Raises `JobError` with every reason why the job cannot run."""
+    require_shapes(job)
     report, run = Report(job.origin, request), _fitting(run, job)
     _check(job, request, cluster, report)
     chosen, original = scheduler.choose(job, cluster), original_of(job)

@@ -6,7 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gangly._formats.gangs.manifests import Object, at, text_at
-from gangly._formats.gangs.pods import Amounts, Pods, amounts, pods_of, quantity, requests_of
+from gangly._formats.gangs.pods import (
+    Amounts,
+    Pods,
+    amounts,
+    pods_of,
+    quantity,
+    requests_of,
+    sequence,
+)
 from gangly._formats.text.report import suggest
 from gangly._model.finding import Finding, Level
 from gangly._model.job import Job
@@ -116,7 +124,8 @@ def _repels(taint: Object, pods: Pods, needs: Amounts) -> bool:
     key = taint["key"]
     if taint["effect"] == "PreferNoSchedule" or key.startswith("node.kubernetes.io/") or needs[key]:
         return False
-    return not any(text_at(each, "key") in ("", key) for each in pods.spec.get("tolerations", ()))
+    tolerations = sequence(pods.spec.get("tolerations"))
+    return not any(text_at(each, "key") in ("", key) for each in tolerations)
 
 
 def _name(found: Object) -> str:
