@@ -37,7 +37,7 @@ class Keeper:
     ) -> None:
         self._seats = layout.seats if only is None else (layout.seats[only],)
         self._outside = outside
-        self.layout = layout
+        self._layout = layout
         self._outputs = outputs
         self._began_at = time.time() - _CLOCK_SLACK if layout.attempt == 1 else 0
         self._done = threading.Event()
@@ -53,8 +53,8 @@ class Keeper:
         if self._thread:
             self._thread.join()
         problems = self._copy(self._synced())
-        outputs, found = self.outputs(self.layout.plan.outputs)
-        unmatched = (pattern for pattern in self.layout.plan.outputs if pattern not in found)
+        outputs, found = self.outputs(self._layout.plan.outputs)
+        unmatched = (pattern for pattern in self._layout.plan.outputs if pattern not in found)
         problems += (f"the job wrote no output {pattern}" for pattern in unmatched)
         stale = sorted(path for path, _ in outputs if _changed_at(path) < self._began_at)
         problems += (f"the output {path} is older than the run" for path in stale[:_MOST_NAMED])
@@ -70,13 +70,21 @@ class Keeper:
         while not self._done.wait(every):
             self._copy(self._synced())  # what fails now is tried again, and reported at the end
 
+    def follow(self, layout: Layout) -> None:
+        self._layout = layout
+
+    def matches(self, *patterns: str) -> set[tuple[str, str]]:
+        """Each file or folder, and where it is to be kept."""
+        found = [one for p in patterns for seat in self._seats for one in self._matches(p, seat)]
+        return set(found)
+
     def _synced(self) -> set[tuple[str, str]]:
-        sync = self.layout.plan.sync
+        sync = self._layout.plan.sync
         if sync is None:
             return set()
         pairs = set()
         for seat in self._seats:
-            lookup = lookup_for(self.layout, seat)
+            lookup = lookup_for(self._layout, seat)
             source = os.path.join(fill(seat.role.workdir, lookup), fill(sync.path, lookup))
             source = self._outside(seat, source)
             if os.path.exists(source):
@@ -86,7 +94,7 @@ class Keeper:
     def _matches(self, pattern: str, seat: Seat) -> Iterator[_Output]:
         import glob
 
-        lookup = lookup_for(self.layout, seat)
+        lookup = lookup_for(self._layout, seat)
         workdir = fill(seat.role.workdir, lookup)
 
         def literally(name: str) -> str | None:

@@ -26,7 +26,9 @@ class Facts:
         for group in groups:
             for pod, (name, index) in enumerate(group.seats()):
                 self._hosts[name][index] = host(group, pod)
-        self._renamings = {name: self._renaming(role) for name, role in self._roles.items()}
+        self._renamings = {
+            name: _renaming(role.hostname, self._hosts[name]) for name, role in self._roles.items()
+        }
         self._moved = [
             self._roles[name]
             for name, renaming in self._renamings.items()
@@ -38,11 +40,6 @@ class Facts:
             )
             draft.changed("host-name", f"roles.{role.name}.hostname", message)
         rename_hosts(draft, self.renamed)
-
-    def _renaming(self, role: Role) -> dict[str, str]:
-        """From each old name to the new. One that replicas shared leads to the first."""
-        hosts = sorted(self._hosts[role.name].items(), reverse=True)
-        return {host_name(role.hostname, n): host for n, host in hosts} if role.hostname else {}
 
     def hosts(self, role: str) -> list[str]:
         return [host for _, host in sorted(self._hosts[role].items())]
@@ -124,6 +121,17 @@ def _is_put_together(text: str, template: str) -> bool:
     stem, domain = template.partition("{index")[0], template.rpartition("}")[2]
     of_host = re.escape(domain) or r":\d|\.[\w-]+\.svc"
     return bool(re.search(rf"{re.escape(stem)}(?!%gang\.[^%]*%(?!{of_host}))[$%{{\"']", text))
+
+
+def with_hosts(text: str, template: str, hosts: Mapping[int, str]) -> str:
+    """`text` with each name that `template` stands for replaced by that replica's host."""
+    return _renamed(text, template, _renaming(template, hosts))
+
+
+def _renaming(template: str | None, hosts: Mapping[int, str]) -> dict[str, str]:
+    """From each old name to the new. One that replicas shared leads to the first."""
+    ordered = sorted(hosts.items(), reverse=True)
+    return {host_name(template, n): host for n, host in ordered} if template else {}
 
 
 def _renamed(text: str, template: str, renaming: Mapping[str, str]) -> str:

@@ -33,7 +33,7 @@ class Harvest:
         self._keeper = Keeper(self._for_sync(layout), self._folder, lambda _, path: path, site.rank)
 
     def follow(self, layout: Layout) -> None:
-        self._keeper.layout = self._for_sync(layout)
+        self._keeper.follow(self._for_sync(layout))
 
     def gather(self, *, is_final: bool) -> Crop:
         """Not final: the place is being taken away, and its replacement will do the work again."""

@@ -13,6 +13,7 @@ from gangly._gang.journal.events import Record
 from gangly._targets.kubernetes.api.errors import ApiError, ForbiddenError
 from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
 from gangly._targets.kubernetes.watching import standing, stopping, verdicts, waiting
+from gangly._targets.kubernetes.watching.clues import Wait
 from gangly._targets.kubernetes.watching.logs.copying import Copier
 from gangly._targets.kubernetes.watching.logs.merging import Merger, last_lines
 from gangly._targets.kubernetes.watching.objects import at
@@ -52,7 +53,7 @@ class Vigil:
         self._around: tuple[float, Surroundings] | None = None
         self._observed: Record | None = None
         self._changed_at = time.monotonic()
-        self._looked_at = self._asked_at = float("-inf")
+        self._looked_at = float("-inf")
 
     def look(self) -> Sight:
         self._looked_at = time.monotonic()
@@ -93,7 +94,7 @@ class Vigil:
             observed = standing.beside_journal(observed, has_ended=bool(ruling))
         return [*events, observed, *ending], {"journal": merger.cursor(), "seen_on": seen_on}
 
-    def why_waiting(self) -> waiting.Wait:
+    def why_waiting(self) -> Wait:
         sight = self._sight or self.look()
         if not self._around or time.monotonic() - self._around[0] > _SURROUNDINGS_KEEP:
             self._around = time.monotonic(), look_around(self.connect(), sight)
@@ -115,18 +116,19 @@ class Vigil:
 
     def cancel(self) -> None:
         api, sight = self.connect(), self.look()
-        verdict = standing.imposed(sight) or self._imposed()
-        if verdict is None:
-            if not sight.jobs:
-                return
+        if standing.imposed(sight) or self._imposed():
+            if ruling := verdicts.rule(sight, None, self._imposed(), was_seen=True):
+                self._enforce(sight, ruling)
+        elif sight.jobs:
             verdict = standing.verdict("cancelled", 130, "", sight.time)
             if not self._visiting:
                 self.copier.catch_up(api, sight)
                 self.copier.follow(api, sight)
             self._impose(sight, verdict)
             if self.handle.mode == AGENT and stopping.ask_agents(api, sight):
-                self._asked_at = time.monotonic()
-        self._enforce(sight, verdicts.Ruling(verdict, False, True))
+                self._keep(STOPPED, verdict)
+            else:
+                self._enforce(sight, verdicts.Ruling(verdict, False, True))
 
     def save(self, sight: Sight) -> None:
         self.copier.finish(self.connect(), sight)
@@ -161,8 +163,7 @@ class Vigil:
 
     def _enforce(self, sight: Sight, ruling: verdicts.Ruling) -> None:
         verdict, api = ruling.verdict, self.connect()
-        is_left_to_agents = time.monotonic() - self._asked_at < verdicts.PATIENCE
-        if not ruling.needs_halting or (is_left_to_agents and standing.headcount(sight)[0]):
+        if not ruling.needs_halting:
             return
         if verdict["reason"] == standing.SCHEDULING_FAILED and not standing.imposed(sight):
             self._impose(sight, verdict)
