@@ -135,3 +135,9 @@ def test_a_section_of_any_shape_is_refused_or_left_to_the_server(path, value):
         except JobError as error:
             outcome = error.findings
         assert outcome
+
+
+def test_entry_points_get_their_frameworks_variables_with_no_operator():
+    job = job_of("{framework: tensorflow, image: i, roles: {ps: {}, worker: {replicas: 2}}}")
+    for pod in pods(proposed(job)):
+        assert "TF_CONFIG" in [each["name"] for each in pod["spec"]["containers"][0]["env"]]

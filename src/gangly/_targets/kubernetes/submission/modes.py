@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from gangly._formats.gangs.manifests import Object, templates_of
 from gangly._formats.kubernetes.native import Original, as_written
 from gangly._formats.kubernetes.writing import Change, Written, write, write_per_role
 from gangly._model.errors import JobError
-from gangly._model.job import Job
+from gangly._model.job import SECTIONS, Job
 from gangly._targets.kubernetes.handle import AGENT, NATIVE, RUN
 from gangly._targets.kubernetes.submission import agent, code, storage
 from gangly._targets.kubernetes.submission.facts import KINDS, Cluster, Parcel
@@ -117,15 +118,20 @@ def _title(kind: str) -> str:
 
 def _without_agent(job: Job, kind: str, report: Report) -> tuple[str, Written]:
     """One Job ends as a whole, but it cannot hold roles whose pods differ."""
-    try:
+    if kind != "job" or len(job.roles) == 1:
         return kind, _write(job, kind)
-    except JobError:
-        if kind != "job" or len(job.roles) == 1:
-            raise
+    with suppress(JobError):
+        written = _write(job, kind)
+        if not any(map(_is_lost_by_sharing, written.changes)):
+            return kind, written
     message = "each role is a Job that ends by itself: neither a failure nor success stops the rest"
     remedy = "`gangly cancel` does. Give each role a command, and the agent does."
     report.warning("roles-untied", "roles", message, remedy)
     return _PER_ROLE, _write(job, _PER_ROLE)
+
+
+def _is_lost_by_sharing(change: Change) -> bool:
+    return change.code == "variable-lost" or "share a pod template" in change.message
 
 
 def _write(job: Job, kind: str) -> Written:
@@ -164,6 +170,8 @@ def tell(changes: Iterable[Change], report: Report) -> None:
         elif code_ == "field-lost" and message.startswith("no volume puts"):
             remedy = "A pod mounts a path of its node, nfs://, or a claim. Files can go in `code`."
             report.obstacle("mount-unavailable", path, text.partition(";")[0], remedy)
+        elif path.rpartition(".")[2] in SECTIONS:
+            report.note("section-unused", text)
         elif is_lost:
             report.warning(code_, path, text)
         else:

@@ -16,6 +16,8 @@ def runs_server(job: Job, role: Role) -> bool:
     """Whether a role with no command is its framework's server, and not its image's program."""
     if role.command or role.args or role.part == "none" or job.framework not in _SERVED:
         return False
+    if job.framework == "tensorflow" and not any(each.command for each in job.roles):
+        return False  # its servers are in the image with the rest
     is_task = job.framework == "tensorflow" or (role.part == "master" and job.framework == "mpi")
     return not (is_task and is_pod(role))
 
