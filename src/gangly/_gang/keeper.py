@@ -73,11 +73,6 @@ class Keeper:
     def follow(self, layout: Layout) -> None:
         self._layout = layout
 
-    def matches(self, *patterns: str) -> set[tuple[str, str]]:
-        """Each file or folder, and where it is to be kept."""
-        found = [one for p in patterns for seat in self._seats for one in self._matches(p, seat)]
-        return set(found)
-
     def _synced(self) -> set[tuple[str, str]]:
         sync = self._layout.plan.sync
         if sync is None:

@@ -58,7 +58,8 @@ class Agent:
     def family(self):
         """The agent first."""
         agent = process_table.entry(self.process.pid) if self.process.poll() is None else None
-        return process_table.with_descendants([agent] if agent else [], process_table.entries())
+        roots = [agent._replace(is_ours=False)] if agent else []
+        return process_table.with_descendants(roots, process_table.entries())
 
     def kill(self):
         """As when its machine fails."""

@@ -19,7 +19,7 @@ from .transcript import Transcript
 
 
 def stay(scratch: str) -> int:
-    process_table.rename("gangly-agent")
+    process_table.rename(process_table.AGENT)
     loop, tenant = Loop(), os.urandom(4).hex()
     transcript = Transcript(tenant)
     try:
