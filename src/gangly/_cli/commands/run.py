@@ -11,7 +11,6 @@ import click
 from gangly._cli.console import json_option, say, say_findings, show, show_json
 from gangly._cli.watching import launch
 from gangly._client.client import Client
-from gangly._client.submitting import plan_for
 from gangly._model.errors import JobError
 from gangly._model.finding import Level
 from gangly._model.job import FRAMEWORKS
@@ -121,8 +120,7 @@ def run(ctx: click.Context, /, **options: Any) -> None:
     client = Client(_may_fork=True)
     jobs, key = client.load_all(source, set=list(_changes(options))), options["key"]
     plans = [
-        plan_for(
-            client._site,
+        client.plan(
             job,
             on=options["backend"] or options["on"],
             rehearse=options["rehearse"] or bool(options["backend"]),
