@@ -81,6 +81,7 @@ class Lab:
                 yield self
         finally:
             subprocess.run(["flock", "--nonblock", *when_unused[1:]], env=self._env)
+            self.lock("users", fcntl.LOCK_SH).close()  # waits, if the other flock came first
 
     @contextmanager
     def relay(self, port, port_file):
