@@ -19,9 +19,9 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/.dev
-	$(BIN)/python benchmarks/launch.py
 	$(BIN)/python benchmarks/check_speed.py
 	$(BIN)/python benchmarks/decision.py
+	$(BIN)/python benchmarks/launch.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

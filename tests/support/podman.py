@@ -71,8 +71,8 @@ class Lab:
         if self.uid:
             self._share_python()
         self._start_docker() if self.kind == "docker" else self._configure_podman()
-        for name, content in _images().items():
-            self.engine("load", input=_archive(name, *content))
+        for name, content in images().items():
+            self.engine("load", input=archive(name, *content))
 
     def stop(self):
         if self._daemon:
@@ -168,7 +168,7 @@ def _steers_an_engine(name):
     return name.startswith(("DOCKER_", "CONTAINER", "XDG_")) or name.upper().endswith("_PROXY")
 
 
-def _images():
+def images():
     busybox = shutil.which("busybox", path=_PATH)
     program = {"bin/busybox": Path(busybox).read_bytes()}
     applets = subprocess.check_output([busybox, "--list"], text=True).split()
@@ -184,7 +184,7 @@ def _images():
     }
 
 
-def _archive(name, files, config):
+def archive(name, files, config):
     layer = _tar(files)
     described = {
         "os": "linux",

@@ -118,7 +118,8 @@ class Client:
         if resume:
             request = request._replace(checkpoint_dir=earlier.checkpoint_dir)
         plan = make_plan(job, request, self._site)
-        if not resume and plan.run.checkpoint_dir == earlier.checkpoint_dir:
+        is_named = job.checkpoint_dir is not None  # a target's own choice is never shared
+        if is_named and not resume and plan.run.checkpoint_dir == earlier.checkpoint_dir:
             message = f"it will find the checkpoints of {earlier.id} in {earlier.checkpoint_dir}"
             remedy = "Put %run_id% in checkpoint_dir to give each run its own."
             shared = Finding(Level.WARNING, "checkpoints-shared", message, remedy)

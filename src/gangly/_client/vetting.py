@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Protocol, runtime_checkable
-
 from gangly._client.submitting import plan_for
 from gangly._model.errors import JobError
 from gangly._model.finding import Finding, Level
 from gangly._model.job import Job
-from gangly._model.submission import Plan
 from gangly._settings import locations
 from gangly._targets import open_target
-from gangly._targets.protocol import Site
-
-
-@runtime_checkable
-class Vetting(Protocol):
-    def vet(self, plan: Plan) -> list[Finding]:
-        """What only the target's own servers can say of a plan. It changes nothing."""
+from gangly._targets.protocol import Site, Vetting
 
 
 def vetted(job: Job | None, findings: tuple[Finding, ...], on: str) -> tuple[Finding, ...]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 from gangly._gang.journal.events import Record
 from gangly._gang.journal.output import Chunk
 from gangly._model.errors import GanglyError
+from gangly._model.finding import Finding
 from gangly._model.job import Job
 from gangly._model.run import Run
 from gangly._model.submission import Plan, Request
@@ -142,3 +143,9 @@ class Enterable(Protocol):
         self, handle: Handle, place: Place, ports: tuple[int | None, int], tell: Tell
     ) -> AbstractContextManager[int]:
         """From a port here (None: the same, or else any) to one there. Gives the first."""
+
+
+@runtime_checkable
+class Vetting(Protocol):
+    def vet(self, plan: Plan) -> list[Finding]:
+        """What only the target's own servers can say of a plan. It changes nothing."""

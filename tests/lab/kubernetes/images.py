@@ -23,12 +23,12 @@ def of_environment(name):
 def write(folder, ctr):
     folder.mkdir(parents=True)
     for number, (name, content) in enumerate(_contents().items()):
-        (folder / f"{number}.tar").write_bytes(podman._archive(name, *content))
+        (folder / f"{number}.tar").write_bytes(podman.archive(name, *content))
     (folder / "base-spec.json").write_text(json.dumps(_base_spec(ctr)))
 
 
 def _contents():
-    bases = podman._images()
+    bases = podman.images()
     busybox, hollow = bases[podman.BUSYBOX][0], bases[podman.HOLLOW][0]
     hollow = {**hollow, "root": None, "etc/nsswitch.conf": b"hosts: files dns\n"}
     pythons = {PYTHON: Path(sys.base_prefix), GANGLY: Path(sys.prefix)}

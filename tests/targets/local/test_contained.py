@@ -11,8 +11,8 @@ from gangly._gang.plan import EnginePlan
 from gangly._model.submission import Code, Request
 from gangly._targets.local.machine import Machine
 from gangly._targets.local.planning import plan_here
-from gangly._targets.local.report import Report
 from gangly._targets.protocol import Site
+from gangly._targets.report import Report
 from tests.gang.plans import layout
 
 DOCKER, PODMAN = EnginePlan("docker", "docker"), EnginePlan("podman", "podman")

@@ -5,8 +5,8 @@ from gangly._gang.launch import launch_for
 from gangly._model.submission import Code, Request
 from gangly._targets.local.machine import Machine
 from gangly._targets.local.planning import plan_here
-from gangly._targets.local.report import Report
 from gangly._targets.protocol import Site
+from gangly._targets.report import Report
 from tests.gang.plans import layout
 
 RUN = "/state/runs/id"

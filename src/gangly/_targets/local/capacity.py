@@ -7,7 +7,7 @@ from collections.abc import Callable
 from gangly._model.job import Job, Role
 from gangly._model.quantities import format_memory
 from gangly._targets.local.machine import Machine
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 REHEARSAL_REPLICAS = 4
 MAX_PROCESSES = 512

@@ -12,7 +12,7 @@ from gangly._model.job import Job
 from gangly._model.submission import Code, Request
 from gangly._targets.local.gpu_choice import check_gpu_choice
 from gangly._targets.local.machine import Machine
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _MAX_TEXT = 128 * 1024  # Linux takes no longer argument or variable
 

@@ -7,7 +7,7 @@ import re
 from gangly._gang.plan import CompanionPlan, GangPlan, RolePlan
 from gangly._gang.visibility import CUDA, NVIDIA, chosen
 from gangly._gang.wiring.commands import text_of
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _REMEDY = "Remove it, and ask for GPUs with `gpus` or --gpus."
 _IN_COMMAND = rf"""\b{CUDA}=["']?(?:\d|GPU-|\$(?!\{{?{CUDA}))"""

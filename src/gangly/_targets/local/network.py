@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from gangly._gang.arithmetic import INDEX_IN_HOST
 from gangly._gang.layout import LOOPBACK
 from gangly._model.job import Command, Job, Role
-from gangly._targets.local.report import Report
-from gangly._targets.local.rewriting import commands_of, rewrite_role
+from gangly._targets.report import Report
+from gangly._targets.rewriting import commands_of, rewrite_role
 
 # Only ports that the job itself listens on may move. DB_PORT=5432 is somebody else's.
 _PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT", "DMLC_PS_ROOT_PORT")

@@ -13,9 +13,9 @@ from gangly._targets.local.machine import Machine
 from gangly._targets.local.network import on_loopback
 from gangly._targets.local.paths import ROOT
 from gangly._targets.local.planner import Planner
-from gangly._targets.local.report import Report
-from gangly._targets.local.rewriting import rewrite_role
 from gangly._targets.protocol import Site
+from gangly._targets.report import Report
+from gangly._targets.rewriting import rewrite_role
 
 
 class HostPlanner(Planner):

@@ -13,11 +13,11 @@ import re
 
 from gangly._model.job import Job, Mount, MountKind, Role
 from gangly._targets.local.machine import Machine
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 ROOT = "%gang.root%"  # each replica's own folder
 
-_URL = re.compile(r"([a-z][a-z0-9+]*)://([^/]*)", re.IGNORECASE)
+_URL = r"([A-Za-z][A-Za-z0-9+]*)://([^/]*)"
 _EVERY_HOST_HAS = ("/", "/tmp", "/dev/shm")
 
 
@@ -75,7 +75,7 @@ class Places:
 
     def stored(self, location: str, where: str) -> str:
         """A local path for one that may be relative or remote."""
-        url = _URL.match(location)
+        url = re.match(_URL, location)
         if url is None:
             return location if location.startswith("%") else self._absolute(location)
         if url[1].lower() == "file":
@@ -130,7 +130,7 @@ class Places:
         if mount.kind is MountKind.CLAIM:
             problem = f"{mount.path} is the volume {source}, which only a cluster has"
             stand_in = os.path.join(self._storage, "volumes", source.strip("/."))
-        elif _URL.match(source):
+        elif re.match(_URL, source):
             return self.stored(source, where)
         elif self._machine.exists(self._absolute(source)):
             return self._absolute(source)

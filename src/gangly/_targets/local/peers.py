@@ -9,8 +9,8 @@ from gangly._gang.arithmetic import host_name
 from gangly._gang.layout import LOOPBACK
 from gangly._model.job import Job, Role
 from gangly._targets.local.network import SSH, host_pattern, linked_ports
-from gangly._targets.local.report import Report
-from gangly._targets.local.rewriting import commands_of
+from gangly._targets.report import Report
+from gangly._targets.rewriting import commands_of
 
 Names = tuple[tuple[str, ...], ...]  # of each replica of a role
 

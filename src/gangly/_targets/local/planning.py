@@ -13,8 +13,8 @@ from gangly._targets.local.containers import engine_for, without_containers
 from gangly._targets.local.machine import Machine
 from gangly._targets.local.on_host import HostPlanner
 from gangly._targets.local.planner import Planner
-from gangly._targets.local.report import Report
 from gangly._targets.protocol import Site
+from gangly._targets.report import Report
 
 
 class LocalPlan(NamedTuple):

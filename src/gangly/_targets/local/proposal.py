@@ -21,7 +21,7 @@ from gangly._targets.local.machine import look
 from gangly._targets.local.planning import LocalPlan, plan_here
 from gangly._targets.local.queueing import admission, ledger, supply
 from gangly._targets.local.queueing.house import House
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _FRESH = 1.0  # seconds for which the driver's word on busy GPUs is taken
 

@@ -147,7 +147,7 @@ class LocalTarget:
         for path in local.folders:
             os.makedirs(path, exist_ok=True)
         if local.makes_certificate:
-            from gangly._targets.local.certificate import make_certificate
+            from gangly._targets.certificate import make_certificate
 
             make_certificate(*local.gang.tls)
         with open(os.path.join(folder, names.PLAN), "w") as file:

@@ -9,7 +9,7 @@ from gangly._model.job import Job, Mount, MountKind, Role
 from gangly._model.quantities import parse_memory
 from gangly._targets.local.machine import Machine
 from gangly._targets.local.paths import ROOT, Places
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _SHARED_MEMORY = "/dev/shm"
 

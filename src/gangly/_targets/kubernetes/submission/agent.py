@@ -18,8 +18,8 @@ from gangly._model.submission import Request
 from gangly._targets.kubernetes.submission import agent_plan
 from gangly._targets.kubernetes.submission.code import Shipment, config_map
 from gangly._targets.kubernetes.submission.storage import kept_folder
-from gangly._targets.local.containers import is_served, starts_sshd, without_sshd
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
+from gangly._targets.servers import is_served, starts_sshd, without_sshd
 
 PLAN = "plan.json"
 SECRET = "secret"

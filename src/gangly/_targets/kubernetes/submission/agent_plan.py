@@ -13,7 +13,7 @@ from gangly._gang.placeholders import fill
 from gangly._gang.plan import DEFAULT_GRACE, CompanionPlan, GangPlan, RolePlan, SyncPlan
 from gangly._model.job import Command, Companion, Job, Role
 from gangly._targets.kubernetes.submission.storage import is_lasting
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 TLS_FOLDER = "/gangly/tls"
 TLS_FILES = ("ca.crt", "tls.crt", "tls.key")

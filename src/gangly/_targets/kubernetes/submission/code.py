@@ -13,7 +13,7 @@ from gangly._model.quantities import format_memory
 from gangly._model.settings import ClusterSettings
 from gangly._targets.kubernetes.submission.facts import Parcel
 from gangly._targets.kubernetes.submission.storage import all_mounts, kept_folder
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 MOST_IN_OBJECTS = 4 << 20  # bytes, compressed
 DIGEST_TO_COME = "digest-of-the-frozen-code"  # large code is frozen only at submission

@@ -14,7 +14,7 @@ from gangly._model.job import SECTIONS, Job
 from gangly._targets.kubernetes.handle import AGENT, NATIVE, RUN
 from gangly._targets.kubernetes.submission import agent, code, storage
 from gangly._targets.kubernetes.submission.facts import KINDS, Cluster, Parcel
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _PER_ROLE = "jobs"
 _LACKS = "restarts follow the controller's rules, and nothing collects outputs or keeps logs"

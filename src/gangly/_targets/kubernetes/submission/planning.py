@@ -18,7 +18,7 @@ from gangly._model.submission import Request
 from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
 from gangly._targets.kubernetes.submission import code, marking, modes, scheduler, secrets, storage
 from gangly._targets.kubernetes.submission.facts import Cluster, Submitter
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _LONGEST_LABEL = 63
 _ADDED_TO_A_ROLE = len("--0--xxxxx")  # by a JobSet, which adds the most

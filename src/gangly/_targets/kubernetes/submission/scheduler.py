@@ -10,7 +10,7 @@ from gangly._formats.gangs.manifests import Object, at, made, take, templates_of
 from gangly._formats.gangs.pods import pods_of, section_of
 from gangly._model.job import Job
 from gangly._targets.kubernetes.submission.facts import Cluster
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _BY_NAME = {"volcano": "volcano", "yunikorn": "yunikorn", names.COSCHEDULER: "coscheduling"}
 _PROMISES = {

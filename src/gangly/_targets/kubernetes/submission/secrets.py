@@ -14,7 +14,7 @@ from gangly._model.job import Job
 from gangly._model.secrecy import MASK
 from gangly._targets.kubernetes.submission.agent import SECRET
 from gangly._targets.kubernetes.submission.agent_plan import TLS_FILES
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _RAY_TOKEN = "RAY_AUTH_TOKEN"
 
@@ -79,7 +79,7 @@ def _certificate() -> dict[str, str]:
     import tempfile
     from pathlib import Path
 
-    from gangly._targets.local.certificate import make_certificate
+    from gangly._targets.certificate import make_certificate
 
     with tempfile.TemporaryDirectory() as folder:
         make_certificate(*(os.path.join(folder, name) for name in TLS_FILES))

@@ -10,7 +10,7 @@ from gangly._formats.gangs.pods import section_of
 from gangly._gang.placeholders import fill
 from gangly._model.job import Job, Mount, MountKind, Role
 from gangly._model.quantities import exact_memory
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 SHARED_MEMORY = "/dev/shm"
 

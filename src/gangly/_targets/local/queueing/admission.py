@@ -7,7 +7,7 @@ from gangly._model.job import Job
 from gangly._model.queue import Claim, Pool, Resources
 from gangly._model.settings import DEFAULT_QUEUE, HouseRules
 from gangly._scheduling.admission import refusal
-from gangly._targets.local.report import Report
+from gangly._targets.report import Report
 
 _NEEDS_A_QUEUE = ("queue-unknown", "queue-closed", "queue-forbidden")
 
