@@ -99,7 +99,7 @@ def test_init_steps_and_sidecars_have_their_own_images_and_share_the_pod(gangly)
     assert gangly.printed(command, worker=worker) == ["hello init", "greeter", "bye"]
 
 
-def test_a_secret_reaches_the_job_and_no_command_line_or_file(gangly):
+def test_a_secret_reaches_the_job_and_no_command_line_or_file_but_its_ticket(gangly):
     secret = gangly.env["TOKEN"] = "s3cret-of-this-test"
     command = "echo $TOKEN ${#TOKEN}; exec sleep 600"
     sidecars = [{"name": "side", "image": BUSYBOX, "command": command}]
@@ -111,7 +111,10 @@ def test_a_secret_reaches_the_job_and_no_command_line_or_file(gangly):
     assert secret.encode() not in command_lines
     scratch = Path(gangly.events(run)[0]["scratch"])
     files = [path for top in (gangly.home, scratch) for path in top.rglob("*") if path.is_file()]
-    assert not [path for path in files if secret.encode() in path.read_bytes()]
+    [ticket] = [path for path in files if secret.encode() in path.read_bytes()]
+    assert (ticket.parent.name, ticket.stat().st_mode & 0o777) == ("placed", 0o600)
+    gangly("cancel", run)
+    assert not ticket.exists()
 
 
 def _command_line(pid):
@@ -149,7 +152,6 @@ def test_a_link_works_from_the_hosts_loopback(gangly):
     command = "echo board $GANGLY_INDEX >/tmp/page; exec httpd -f -p $(hostname -i):6006 -h /tmp"
     links = {"Board": "http://%gang.host.worker.1%:6006/page"}
     gangly.detached(gangly.job(command, worker={"replicas": 2}, links=links))
-    until(lambda: "%" not in gangly.status()["links"]["Board"])
-    url = gangly.status()["links"]["Board"]
+    url = until(lambda: gangly.status()["links"].get("Board"))
     assert url.startswith("http://127.0.0.1:")
     assert until(lambda: gangly.lab.run("busybox", "wget", "-qO-", url, check=False)) == "board 1\n"

@@ -171,7 +171,7 @@ def test_a_jobset_that_nothing_restarts_has_no_failure_policy():
 def test_memory_as_a_cluster_prints_it_is_converted():
     text = with_spec(TASKS, {f"{MAIN}.resources": {"limits": {"memory": "1288490188800m"}}})
     resources = worker(written(text, "jobset"))["containers"][0]["resources"]
-    assert resources == {"limits": {"memory": "1288490188800m"}}
+    assert resources["requests"] == resources["limits"] == {"memory": "1288490188800m"}
 
 
 def test_a_malformed_source_of_variables_is_refused():

@@ -218,6 +218,8 @@ def _resources(role: Role, rest: Mapping[str, Any]) -> Object:
     for name in own.keys() & limits.keys():
         if _amount(name, limits[name]) < _amount(name, own[name]):
             limits[name] = own[name]  # a limit may not be below the request
+        elif _amount(name, limits[name]) == _amount(name, own[name]):
+            own[name] = limits[name]  # as it is spelt: ours is rounded, perhaps upwards
     if role.gpus:
         # A limit is also a pod's request, but Volcano's queues count only what a job requests.
         gpu = section_of(role).get("gpu_resource", "nvidia.com/gpu")
