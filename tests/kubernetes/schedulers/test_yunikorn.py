@@ -48,6 +48,7 @@ def test_each_run_is_an_application_with_a_gang_of_its_own(site, cluster, gangly
 
 def test_a_gang_beyond_its_queues_maximum_fails_with_yunikorns_reason(site, cluster, gangly):
     queue = site.queue(gpus=4)
+    cluster.settings(scheduler="yunikorn")  # with its URL, gangly would refuse the job first
     said = gangly("run", gang(cluster, queue, replicas=3, gpus=2), code=1, timeout=240).stderr
     assert f"queue {queue} cannot fit application" in said
     assert not starts(cluster)

@@ -56,5 +56,5 @@ FIELDS = [
         "a mount that keeps each run's checkpoints, outputs and logs, and takes large code",
     ),
     Field("code_store", Scalar(_url), "an object store that takes large code, such as s3://b/p"),
-    Field("yunikorn_url", Scalar(_url), "YuniKorn's REST API, for `gangly queues`"),
+    Field("yunikorn_url", Scalar(_url), "YuniKorn's REST API, for its queues"),
 ]

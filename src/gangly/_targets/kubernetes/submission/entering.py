@@ -37,7 +37,7 @@ def plan(job: Job, request: Request, run: Run, site: Site, settings: ClusterSett
     handle, findings = proposal.handle, list(proposal.findings)
     # A retry must find its run even if the queue has closed since.
     if api and not (request.key and keys.is_taken(api, request.key)):
-        found = looking.look_for_room(api, handle.scheduler)
+        found = looking.look_for_room(api, handle.scheduler, settings.yunikorn_url)
         for misfit in room.misfits(proposal.gang, handle.queue, found):
             (obstacles if misfit.level is Level.ERROR else findings).append(misfit)
     said = (tuple(findings), (*obstacles, *proposal.obstacles))

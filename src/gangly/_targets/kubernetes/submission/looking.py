@@ -10,8 +10,10 @@ from gangly._formats.gangs.manifests import text_at
 from gangly._model.settings import ClusterSettings
 from gangly._targets.kubernetes.api.client import Api, Object
 from gangly._targets.kubernetes.api.errors import ApiError, ForbiddenError
+from gangly._targets.kubernetes.api.yunikorn import root_queues
 from gangly._targets.kubernetes.submission.facts import KINDS, Cluster, assumed
 from gangly._targets.kubernetes.submission.room import Room
+from gangly._targets.protocol import UnreachableError
 
 VOLCANO, KUEUE, COSCHEDULING = "scheduling.volcano.sh", "kueue.x-k8s.io", "scheduling.x-k8s.io"
 
@@ -26,7 +28,7 @@ def look(api: Api, settings: ClusterSettings, user: str) -> Cluster:
     return Cluster(settings, api.namespace, api.context, api.whoami() or user, kinds, seen, queues)
 
 
-def look_for_room(api: Api, scheduler: str | None) -> Room:
+def look_for_room(api: Api, scheduler: str | None, yunikorn_url: str | None) -> Room:
     """Whatever the user may not read is None."""
     room = Room(nodes=_listed(api, "v1", "Node"), quotas=_listed(api, "v1", "ResourceQuota"))
     if scheduler == "volcano" and (version := api.version_of(VOLCANO, "Queue")):
@@ -34,6 +36,11 @@ def look_for_room(api: Api, scheduler: str | None) -> Room:
     if scheduler == "kueue" and (version := api.version_of(KUEUE, "LocalQueue")):
         queues = _listed(api, version, "LocalQueue")
         return room._replace(queues=queues, cluster_queues=_listed(api, version, "ClusterQueue"))
+    if scheduler == "yunikorn" and yunikorn_url:
+        try:
+            return room._replace(root_queue=next(iter(root_queues(yunikorn_url)), None))
+        except UnreachableError as error:
+            return room._replace(trouble=str(error))
     return room
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from gangly._formats.gangs import names
 from gangly._formats.gangs.manifests import Object, at, text_at
 from gangly._formats.gangs.pods import (
     Amounts,
@@ -18,10 +19,12 @@ from gangly._formats.gangs.pods import (
 from gangly._formats.text.report import suggest
 from gangly._model.finding import Finding, Level
 from gangly._model.job import Job
+from gangly._targets.kubernetes.api.yunikorn import spelt
 
 NO_NODE = "no-node-fits"
 
 _SMALLER = "Ask for less, or for fewer replicas."
+_ANOTHER = "Name another with --queue."
 
 
 class Room(NamedTuple):
@@ -31,6 +34,8 @@ class Room(NamedTuple):
     quotas: Sequence[Object] | None = None
     queues: Sequence[Object] | None = None  # Volcano's, or Kueue's LocalQueues
     cluster_queues: Sequence[Object] | None = None
+    root_queue: Object | None = None  # YuniKorn's
+    trouble: str | None = None  # why that could not be read
 
 
 def misfits(gang: Job, queue: str | None, room: Room) -> Iterator[Finding]:
@@ -41,13 +46,22 @@ def misfits(gang: Job, queue: str | None, room: Room) -> Iterator[Finding]:
     needs = Amounts()
     for pods in every:
         needs.update({name: n * pods.at_once for name, n in requests_of(pods).items()})
+    count = Amounts(pods=sum(pods.at_once for pods in every))
+    if room.trouble:
+        message = f"YuniKorn's queues were not checked: {room.trouble}"
+        remedy = "Is the target's `yunikorn_url` right?"
+        yield gang.origin.finding(Level.WARNING, "queue-unchecked", "queue", message, remedy)
+    if room.root_queue:
+        if named := next(filter(None, (pods.labels.get(names.QUEUE) for pods in every)), queue):
+            yield from _of_yunikorn(gang, needs + count, str(named), room.root_queue)
+        if not room.nodes:  # the root's maximum is the sum of today's nodes
+            yield from _of_cluster(gang, needs + count, _maximum(room.root_queue))
     if room.queues is not None:
         yield from _of_queue(gang, needs, queue or "default", room)
     for quota in room.quotas or ():
         hard = at(quota, "spec", "hard").items()
         if not (at(quota, "spec").keys() & {"scopes", "scopeSelector"}):
             most = amounts({name.removeprefix("requests."): n for name, n in hard})
-            count = Amounts(pods=sum(pods.at_once for pods in every))
             yield from _beyond(gang, needs + count, most, f"the quota {_name(quota)}")
     if room.nodes:
         yield from _of_nodes(gang, every, room.nodes)
@@ -66,9 +80,38 @@ def _of_queue(gang: Job, needs: Amounts, name: str, room: Room) -> Iterator[Find
     states += [text_at(each, "spec", "stopPolicy") for each in (queue, above)]
     if state := next((each for each in states if each not in ("", "Open", "None")), None):
         message = f"the queue {name} takes no jobs: its state is {state}"
-        yield _error(gang, "queue-closed", "queue", message, "Name another with --queue.")
+        yield _error(gang, "queue-closed", "queue", message, _ANOTHER)
     most = _nominal(above) if behind else amounts(at(queue, "spec", "capability"))
     yield from _beyond(gang, needs, most, f"the queue {name}")
+
+
+def _of_yunikorn(gang: Job, needs: Amounts, name: str, root: Object) -> Iterator[Finding]:
+    """A queue is held to its parents' state and maximum, even one that is yet to be made."""
+    queues = {each["queuename"].lower(): each for each in _descendants(root)}
+    path = name.lower() if name.lower().partition(".")[0] == "root" else f"root.{name.lower()}"
+    if path == "root" or (path in queues and not queues[path].get("isLeaf")):
+        message = f"the queue {name} takes no jobs: it is a parent of other queues"
+        yield _error(gang, "queue-closed", "queue", message, _ANOTHER)
+    elif path not in queues:
+        message = f"YuniKorn has no queue {name}, so its placement rules must make or choose one"
+        leaves = [each for each in queues if queues[each].get("isLeaf")]
+        remedy = suggest(path, leaves) if leaves else _ANOTHER
+        yield gang.origin.finding(Level.WARNING, "unknown-queue", "queue", message, remedy)
+    for each in (each for each in queues if f"{path}.".startswith(f"{each}.")):
+        if (state := queues[each].get("status", "Active")) != "Active":
+            message = f"the queue {each} takes no jobs: its state is {state}"
+            yield _error(gang, "queue-closed", "queue", message, _ANOTHER)
+        yield from _beyond(gang, needs, _maximum(queues[each]), f"the queue {each}")
+
+
+def _descendants(queue: Object) -> Iterator[Object]:
+    for child in queue.get("children") or ():
+        yield child
+        yield from _descendants(child)
+
+
+def _maximum(queue: Object) -> Amounts:
+    return amounts(spelt(queue.get("maxResource")))
 
 
 def _nominal(cluster_queue: Object) -> Amounts:
@@ -106,7 +149,11 @@ def _of_nodes(gang: Job, every: Sequence[Pods], nodes: Sequence[Object]) -> Iter
             remedy = f"{_SMALLER} Its nodeSelector and the nodes' taints count too."
             yield gang.origin.finding(Level.WARNING, NO_NODE, f"roles.{name}", message, remedy)
             return
-    for finding in _beyond(gang, total, {name: offered[name] for name in total}, "the cluster"):
+    yield from _of_cluster(gang, total, {name: offered[name] for name in total})
+
+
+def _of_cluster(gang: Job, needs: Amounts, most: Mapping[str, int]) -> Iterator[Finding]:
+    for finding in _beyond(gang, needs, most, "the cluster"):
         yield finding._replace(level=Level.WARNING, code=NO_NODE)
 
 

@@ -9,6 +9,7 @@ from gangly._formats.gangs import names
 from gangly._model.queue import Capability, Resources
 from gangly._model.queue_status import QueueStatus
 from gangly._model.run import State
+from gangly._targets.kubernetes.api import yunikorn
 from gangly._targets.kubernetes.api.errors import ForbiddenError
 from gangly._targets.kubernetes.watching import kinds, listing
 from gangly._targets.kubernetes.watching.objects import (
@@ -23,7 +24,7 @@ from gangly._targets.kubernetes.watching.objects import (
     total,
 )
 from gangly._targets.kubernetes.watching.sight import KUEUE, VOLCANO_SCHEDULING, Sight
-from gangly._targets.protocol import Tell
+from gangly._targets.protocol import Tell, UnreachableError
 
 if TYPE_CHECKING:
     from gangly._targets.kubernetes.api.client import Api
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 _NONE = Resources()
 _BLANK = QueueStatus("", True, 1, False, None, Capability(), _NONE, _NONE, _NONE, _NONE, _NONE, ())
 _RULES = ("weight", "reclaimable", "capability", "guarantee", "deserved", "borrowed")
-_PATIENCE = 10  # seconds
 
 
 def all_queues(api: Api, yunikorn_url: str | None, tell: Tell) -> list[QueueStatus]:
@@ -171,38 +171,24 @@ def of_kueue(local: Object, shared: Object | None) -> QueueStatus:
 
 
 def _yunikorn(url: str, tell: Tell) -> list[QueueStatus]:
-    import httpx
-
     try:
-        with httpx.Client(
-            base_url=f"{url.rstrip('/')}/ws/v1/", timeout=_PATIENCE, trust_env=False
-        ) as web:
-            partitions = web.get("partitions").raise_for_status().json()
-            roots = [
-                web.get(f"partition/{p['name']}/queues").raise_for_status().json()
-                for p in partitions
-            ]
-        return [queue for root in roots for queue in of_yunikorn(root, Capability())]
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError, KeyError) as error:
-        cause = (
-            str(error).partition("\n")[0]
-            if isinstance(error, httpx.HTTPError)
-            else "that is not its REST API"
-        )
-        tell(f"YuniKorn's queues are left out: cannot read {url}: {cause or 'no answer in time'}")
+        roots = yunikorn.root_queues(url)
+    except UnreachableError as error:
+        tell(f"YuniKorn's queues are left out: {error}")
         return []
+    return [queue for root in roots for queue in of_yunikorn(root, Capability())]
 
 
 def of_yunikorn(queue: Object, above: Capability) -> Iterator[QueueStatus]:
     """Its leaves, each under the tightest of its parents' limits."""
-    own = limit_of(_spelt(queue.get("maxResource")))
+    own = limit_of(yunikorn.spelt(queue.get("maxResource")))
     pairs = ([n for n in pair if n is not None] for pair in zip(own, above, strict=True))
     least: list[Any] = [min(pair, default=None) for pair in pairs]
     for child in items(queue, "children"):
         yield from of_yunikorn(child, Capability(*least))
     if queue.get("isLeaf"):
         keys = ("guaranteedResource", "allocatedResource", "pendingResource")
-        guarantee, held, waiting = (amount_of(_spelt(queue.get(key))) for key in keys)
+        guarantee, held, waiting = (amount_of(yunikorn.spelt(queue.get(key))) for key in keys)
         reclaimable = bool(queue.get("preemptionEnabled", True))
         yield _BLANK._replace(
             name=queue["queuename"],
@@ -216,12 +202,6 @@ def of_yunikorn(queue: Object, above: Capability) -> Iterator[QueueStatus]:
             waiting=waiting,
             unknown=("weight", "deserved"),
         )
-
-
-def _spelt(amounts: Object | None) -> dict[str, Any]:
-    """As Kubernetes would."""
-    cores = {"cpu": f"{amounts['vcore']}m"} if amounts and "vcore" in amounts else {}
-    return {**(amounts or {}), **cores}
 
 
 def _summed(rows: Sequence[Object], key: str) -> Resources:
