@@ -113,6 +113,8 @@ def test_a_peer_that_never_comes_is_named_and_nothing_starts(cluster):
     assert (ended["exitCode"], verdict["reason"]) == (contract.FAILED, contract.PEERS_MISSING)
     assert f"cannot reach worker-0 at {run}-worker-0.{run}, port {PORT}" in verdict["summary"]
     assert "worker-0" in cluster.gangly("wait", run, code=1).stderr
+    cluster.until(lambda: not cluster.pods("Pending"))  # the other role's, which gangly has stopped
+    assert cluster.gangly.status(run)["reason"] == "peers_missing"
     assert not (cluster.proj / "started").exists()
 
 

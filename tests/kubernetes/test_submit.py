@@ -145,6 +145,25 @@ def test_a_half_placed_gang_is_given_up_with_no_client(cluster, gangly):
     assert (status["state"], status["reason"]) == ("failed", "peers_missing")
 
 
+def test_with_no_agent_a_half_placed_gang_is_given_up_when_gangly_looks(cluster, gangly):
+    cluster.settings(placement_timeout="1s")
+    nowhere = {"pod": {"nodeSelector": {"example.org/none": "true"}}}
+    brief = {"pod": {"terminationGracePeriodSeconds": 1}}
+    roles = {
+        "a": {"command": "sleep 999", "kubernetes": brief},
+        "b": {"command": "sleep 999", "kubernetes": nowhere},
+    }
+    gangly.write("job.json", json.dumps({"image": cluster.python_image, "roles": roles}))
+    assert "only while gangly is watching" in gangly("run", "-d", "--no-agent", "job.json").stderr
+    cluster.until(lambda: cluster.pods("Running") and cluster.pods("Pending"))
+    assert "only 1 of its 2 pods were placed within 1 s" in gangly("wait", "last", code=1).stderr
+    assert not cluster.pods("Running") + cluster.pods("Pending")
+    run = gangly.status()
+    assert (run["state"], run["reason"]) == ("failed", "peers_missing")
+    shutil.rmtree(gangly.home)
+    assert gangly.json("status", run["id"], "--on", "kubernetes")["reason"] == "peers_missing"
+
+
 def test_check_asks_the_server_and_changes_nothing(cluster, gangly):
     cluster.take_gpus()
     cluster.allow("nodes")

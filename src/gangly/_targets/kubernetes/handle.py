@@ -57,6 +57,7 @@ class ClusterHandle(NamedTuple):
     checkpoint_dir: str | None = None  # as its pods see it
     kept: str | None = None  # its folder on the target's volume, as its pods see it
     planned_at: float = 0  # for a minute or so afterwards, its objects may be yet to come
+    placement_timeout: float | None = None  # where only a watcher can give up a half-placed gang
 
     @property
     def selector(self) -> str:

@@ -64,8 +64,9 @@ def propose(
     scheduler.bind(named, workloads, objects, chosen, cluster, report)
 
     gang, pod_templates = together.as_one(workloads, run)
-    deadline = cluster.settings.placement_timeout if made.mode == AGENT else None
-    scheduler.tell_guarantee(gang, chosen, len(workloads), deadline, report)
+    deadline, has_agents = cluster.settings.placement_timeout, made.mode == AGENT
+    scheduler.tell_guarantee(gang, chosen, len(workloads), deadline, has_agents, report)
+    needs_watcher = not has_agents and chosen in scheduler.ONE_BY_ONE
     if errors := [finding for finding in report.findings if finding.level is Level.ERROR]:
         raise JobError(errors + report.obstacles)
     handle = ClusterHandle(
@@ -85,6 +86,7 @@ def propose(
         checkpoint_dir=made.checkpoint_dir,
         kept=storage.kept_folder(cluster.settings.volume, run) if made.checkpoint_dir else None,
         planned_at=submitter.now,
+        placement_timeout=deadline if needs_watcher else None,
     )
     marking.mark(handle, workloads, blanks + objects, pod_templates)
     gang = gang._replace(origin=job.origin)

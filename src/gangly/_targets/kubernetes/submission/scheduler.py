@@ -12,6 +12,8 @@ from gangly._model.job import Job
 from gangly._targets.kubernetes.submission.facts import Cluster
 from gangly._targets.report import Report
 
+ONE_BY_ONE = (None, "kueue")  # under which a gang can be placed in part
+
 _BY_NAME = {"volcano": "volcano", "yunikorn": "yunikorn", names.COSCHEDULER: "coscheduling"}
 _PROMISES = {
     "volcano": "Volcano places all of the gang's pods or none",
@@ -108,15 +110,19 @@ def _release(
 
 
 def tell_guarantee(
-    gang: Job, scheduler: str | None, workloads: int, deadline: float | None, report: Report
+    gang: Job,
+    scheduler: str | None,
+    workloads: int,
+    deadline: float,
+    has_agents: bool,
+    report: Report,
 ) -> None:
-    """`gang` is the job as it is submitted, and `deadline` its agents', if it has any."""
+    """`gang` is the job as it is submitted."""
     if sum(pods.at_once for pods in pods_of(gang)) < 2:
         return
-    if deadline is None:
-        otherwise = "without the agent, nothing gives up on a gang that is placed in part"
-    else:
-        otherwise = f"a gang that is placed in part is given up after {deadline:g} s"
+    otherwise = f"a gang that is placed in part is given up after {deadline:g} s"
+    if not has_agents:
+        otherwise += ", but only while gangly is watching it (`run`, `wait` or `status`)"
     if scheduler == "kueue" and workloads > 1:
         message = f"Kueue admits each role by itself, since there is no JobSet; {otherwise}"
         report.warning("no-gang", "roles", message, "Ask for JobSet to be installed.")

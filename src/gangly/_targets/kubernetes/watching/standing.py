@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from gangly._gang.journal.events import Record
 from gangly._gang.narration import exit_words
+from gangly._gang.spread.contract import PEERS_MISSING
 from gangly._model.run import State
 from gangly._targets.kubernetes.handle import TEMPLATE
 from gangly._targets.kubernetes.watching import kinds
@@ -14,6 +15,7 @@ from gangly._targets.kubernetes.watching.objects import (
     Object,
     at,
     condition,
+    created,
     mark,
     moment,
     one_line,
@@ -143,6 +145,34 @@ def scheduling_failure(sight: Sight) -> Record | None:
     )
     summary = f"YuniKorn gave up placing the gang ({said}); its program did not fail"
     return verdict(SCHEDULING_FAILED, 1, summary, sight.time)
+
+
+def half_placed(sight: Sight) -> Record | None:
+    """For too long, some of its pods have held a node while the rest have found none.
+
+    A pod that is absent proves nothing: it may be between two lives, or meant to come later.
+    """
+    if (patience := sight.handle.placement_timeout) is None:
+        return None
+    seated = present(members(sight.handle, sight.pods)).values()
+    placed = [member.pod for member in seated if at(member.pod, "spec", "nodeName")]
+    staying = [m for m in seated if is_live(m.pod) and not m.was_stopped]
+    holding = [m.pod for m in staying if at(m.pod, "spec", "nodeName")]
+    waiting = [m for m in staying if not at(m.pod, "spec", "nodeName")]
+    needed = sum(map(kinds.gang_size, sight.jobs))
+    if not (holding and waiting) or len(placed) >= needed:
+        return None
+    since = max(min(map(_placed_at, holding)), min(created(member.pod) for member in waiting))
+    if sight.time < since + patience:
+        return None
+    summary = f"only {len(placed)} of its {needed} pods were placed within {patience:g} s"
+    said = one_line(at(condition(waiting[0].pod, "PodScheduled", "False"), "message"))
+    summary += f"; {waiting[0].name} had no node" + f": {said}" * bool(said)
+    return verdict(PEERS_MISSING, 1, summary, sight.time)
+
+
+def _placed_at(pod: Object) -> float:
+    return moment(at(condition(pod, "PodScheduled"), "lastTransitionTime")) or created(pod)
 
 
 def ending(sight: Sight, *, was_seen: bool) -> Record | None:

@@ -29,7 +29,7 @@ def rule(
     """`journal` is the agents' verdict, and `imposed` one with which it was stopped from here."""
     imposed = standing.imposed(sight) or imposed
     if not imposed and not sight.foreign:
-        imposed = standing.scheduling_failure(sight)
+        imposed = standing.scheduling_failure(sight) or standing.half_placed(sight)
     agents = _agents(sight, journal)
     controllers = standing.ending(sight, was_seen=was_seen)
     own = agents or controllers

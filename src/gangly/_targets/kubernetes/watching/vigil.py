@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from gangly._gang.journal.events import Record
+from gangly._gang.spread.contract import PEERS_MISSING
 from gangly._targets.kubernetes.api.errors import ApiError, ForbiddenError
 from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
 from gangly._targets.kubernetes.watching import standing, stopping, verdicts, waiting
@@ -165,11 +166,14 @@ class Vigil:
         verdict, api = ruling.verdict, self.connect()
         if not ruling.needs_halting:
             return
-        if verdict["reason"] == standing.SCHEDULING_FAILED and not standing.imposed(sight):
+        is_ours = verdict["reason"] == standing.SCHEDULING_FAILED or (
+            verdict["reason"] == PEERS_MISSING and self.handle.mode != AGENT
+        )
+        if is_ours and not standing.imposed(sight):
             self._impose(sight, verdict)
         self.copier.catch_up(api, sight)
         stopping.halt(api, sight)
-        if verdict["reason"] in ("cancelled", standing.SCHEDULING_FAILED):
+        if is_ours or verdict["reason"] == "cancelled":
             self._keep(STOPPED, verdict)  # its job may have had to be deleted
         if sight.time > verdict["time"] + 2 * verdicts.PATIENCE:
             stopping.delete_pods(api, sight)
