@@ -2,9 +2,13 @@
 
 import json
 import os
+import select
 import shutil
+import signal
 
 import pytest
+
+from gangly._targets.kubernetes.handle import ClusterHandle, Ref, key_name
 
 EVERYTHING = "jobs,pods,services,configmaps,secrets"
 
@@ -15,6 +19,17 @@ def objects_of(cluster, run=None):
 
 def on(cluster, image=None):
     return ("--on", "kubernetes", "--image", image or cluster.python_image)
+
+
+def with_large_code(cluster):
+    (cluster.gangly.folder / "weights").write_bytes(os.urandom(5 << 20))
+    cluster.settings(volume=cluster.proj_in_pods)
+
+
+def assert_nothing_is_left(cluster):
+    assert cluster.gangly.json("ls", "--all") == []
+    assert list(cluster.proj.iterdir()) == []
+    cluster.until(lambda: not objects_of(cluster) and not cluster.pods())
 
 
 @pytest.mark.parametrize("mode", ["agent", "native"])
@@ -127,12 +142,53 @@ def test_a_submission_that_fails_halfway_leaves_nothing(cluster, gangly):
     quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "one-job"}}
     cluster.create(quota | {"spec": {"hard": {"count/jobs.batch": "1"}}})
     cluster.until(lambda: cluster.get("resourcequota", "one-job")["status"].get("used"))
+    with_large_code(cluster)
     gangly.write("job.yaml", "{code: ., roles: {a: {command: 'true'}, b: {command: 'true'}}}")
-    refused = gangly("run", "job.yaml", *on(cluster), "--key", "k", code=125)
+    refused = gangly("run", "job.yaml", "--image", cluster.python_image, "--key", "k", code=125)
     assert "refuses the Job" in refused.stderr
     assert "exceeded quota" in refused.stderr
-    assert gangly.json("ls", "--all") == []
-    cluster.until(lambda: not objects_of(cluster))
+    assert "goes to the target's volume" in refused.stderr
+    assert_nothing_is_left(cluster)
+
+
+def test_ctrl_c_breaks_into_an_upload_and_takes_the_code_back(cluster, gangly):
+    """The pod for the upload is held back until its file is a pipe, which nobody reads."""
+    with_large_code(cluster)
+    label = f"example.org/{cluster.namespace}"
+    selector = "kubernetes.pod.nodeSelector=" + json.dumps({label: "open"})
+    job = ("--image", cluster.python_image, "--code", ".", "--set", selector, "--", "true")
+    running = gangly.start("run", *job, text=True)
+    [courier] = cluster.until(cluster.pods)
+    folder = cluster.proj / courier["metadata"]["labels"]["gangly/run"]
+    folder.mkdir()
+    os.mkfifo(folder / "code.tar")
+    for path in (folder, folder / "code.tar"):
+        path.chmod(0o777)
+    pipe = os.open(folder / "code.tar", os.O_RDONLY | os.O_NONBLOCK)
+    cluster.admin("label", "node", cluster.nodes[0], f"{label}=open")
+    try:
+        cluster.until(lambda: select.select([pipe], [], [], 0)[0])
+        running.send_signal(signal.SIGINT)
+        said = running.communicate()[1]
+    finally:
+        os.close(pipe)
+        cluster.admin("label", "node", cluster.nodes[0], f"{label}-")
+    assert (running.returncode, "withdrawn" in said) == (130, True), said
+    assert_nothing_is_left(cluster)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_wait_for_a_key_and_leaves_it_to_its_holder(cluster, gangly, number):
+    holder = ClusterHandle("rival-1", cluster.namespace, workloads=(Ref("batch/v1", "Job", "r"),))
+    key = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": key_name("k")}}
+    cluster.create(key | {"data": {"handle": holder.annotation()}})
+    running = gangly.start("run", *on(cluster), "--key", "k", "--", "true", text=True)
+    cluster.until(lambda: (gangly.home / "history.db").exists() and gangly.json("ls"))
+    running.send_signal(number)
+    said = running.communicate()[1]
+    assert (running.returncode, "withdrawn" in said) == (130, True), said
+    assert cluster.get("configmap", key_name("k"))
+    assert_nothing_is_left(cluster)
 
 
 def test_a_half_placed_gang_is_given_up_with_no_client(cluster, gangly):

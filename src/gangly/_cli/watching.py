@@ -11,16 +11,17 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from gangly._cli.console import REFUSED, say, show, show_json, wants_colour
+from gangly import _interrupts
+from gangly._cli.console import INTERRUPTED, REFUSED, say, show, show_json, wants_colour
 from gangly._cli.labels import Labeller
 from gangly._model.errors import GanglyError
 from gangly._model.quantities import format_duration
 from gangly._model.run import Output, Run, State, label_of
+from gangly._model.submission import Withdrawn
 
 if TYPE_CHECKING:
     from gangly._client.client import Client
 
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _FIRST_PAUSE, _LONGEST_PAUSE, _NO_REASON_COMING = 0.005, 0.5, 1.0  # seconds
 _COLOURS = {State.SUCCEEDED: "green", State.FAILED: "red", State.CANCELLED: "yellow"}
 
@@ -50,16 +51,25 @@ def stream(pieces: Iterable[Output], *, raw: bool = False) -> None:
 
 def launch(client: Client, submissions: Iterator[Run], *, detach: bool, as_json: bool) -> int:
     """Starts runs and sees them through. Returns the exit code of the first that failed."""
-    runs = []
-    # Ctrl-C waits until there is a run to cancel, or it could leave one going unannounced.
-    signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
-    for run in submissions:
-        runs.append(run)
-        if not detach:
-            say(f"{run.id} was submitted: {_size(run)}")
-        elif not as_json:
-            show(run.id)
-    code = 0 if detach else _attach(client, runs, quiet=as_json)
+    runs, code = [], 0
+    try:
+        # Ctrl-C waits until there is a run to cancel, or it could leave one going unannounced.
+        with _interrupts.held():
+            for run in submissions:
+                runs.append(run)
+                if not detach:
+                    say(f"{run.id} was submitted: {_size(run)}")
+                elif not as_json:
+                    show(run.id)
+    except Withdrawn as interruption:
+        say("interrupted; the submission is withdrawn")
+        code = INTERRUPTED
+        if not runs:
+            return code
+        if not detach:  # it is meant for a sweep's earlier runs too
+            signal.raise_signal(next(iter(interruption.args), signal.SIGINT))
+    if not detach:
+        code = _attach(client, runs, quiet=as_json) or code
     if as_json:
         from gangly._cli.views import full_json
 
@@ -80,10 +90,10 @@ def _attach(client: Client, runs: Sequence[Run], *, quiet: bool) -> int:
         left = [run for run in runs if run.id not in codes]
         threading.Thread(target=_cancel, args=(client, left), daemon=True).start()
 
-    for number in _ENDING_SIGNALS:
+    for number in _interrupts.SIGNALS:
         signal.signal(number, interrupted)
     try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _interrupts.SIGNALS)
         for run in runs:
             _await_start(client, run)
             if not quiet:

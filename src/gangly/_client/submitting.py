@@ -22,6 +22,7 @@ from gangly._model.submission import (
     PartlySubmittedError,
     Plan,
     Request,
+    Withdrawn,
 )
 from gangly._settings import load_settings
 from gangly._targets import open_target
@@ -107,7 +108,7 @@ def submit(plan: Plan, site: Site, history: History) -> Run:
         except AlreadySubmittedError as first:
             history.discard(run.id)
             return _attached(first, plan, history)
-        except (OSError, GanglyError):
+        except (OSError, GanglyError, Withdrawn):
             history.discard(run.id)
             raise
     except OSError as error:

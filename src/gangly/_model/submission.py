@@ -58,3 +58,7 @@ class AlreadySubmittedError(GanglyError):
 
 class PartlySubmittedError(GanglyError):
     """Something of the run may be on its target, so its record must stay."""
+
+
+class Withdrawn(KeyboardInterrupt):
+    """A submission was interrupted, and nothing of it is left on its target."""

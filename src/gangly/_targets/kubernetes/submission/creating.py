@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from gangly._formats.gangs.manifests import text_at
 from gangly._model.errors import GanglyError
-from gangly._model.submission import PartlySubmittedError
+from gangly._model.submission import PartlySubmittedError, Withdrawn
 from gangly._targets.kubernetes.api.client import Api, Object
 from gangly._targets.kubernetes.api.errors import ApiError, ConflictError
 from gangly._targets.kubernetes.handle import RUN, Ref
@@ -93,9 +93,12 @@ def whole_or_not_at_all(api: Api, run: str) -> Iterator[Creation]:
         try:
             creation.undo()
         except GanglyError as second:
+            cause = "it was interrupted" if isinstance(error, KeyboardInterrupt) else error
             raise PartlySubmittedError(
-                f"the submission of {run} broke off ({error}), and what it had made could not be "
+                f"the submission of {run} broke off ({cause}), and what it had made could not be "
                 f"removed ({second}). `gangly status {run}` says whether it runs, and "
                 f"`gangly rm {run}` clears it."
             ) from error
+        if isinstance(error, KeyboardInterrupt):
+            raise Withdrawn(*error.args) from None
         raise

@@ -16,14 +16,14 @@ from gangly._model.job import Job
 from gangly._model.run import Replica, Run
 from gangly._model.settings import ClusterSettings
 from gangly._model.submission import AlreadySubmittedError, Plan, Request
-from gangly._storage import object_store, packing
+from gangly._storage import packing
 from gangly._targets.kubernetes.api.client import Api, connect
 from gangly._targets.kubernetes.handle import ClusterHandle
 from gangly._targets.kubernetes.submission import code, keys, looking, room, secrets, showing
 from gangly._targets.kubernetes.submission.creating import whole_or_not_at_all
 from gangly._targets.kubernetes.submission.facts import Cluster, Parcel, Submitter, assumed
 from gangly._targets.kubernetes.submission.planning import Proposal, namespace_of, propose
-from gangly._targets.kubernetes.submission.uploading import upload
+from gangly._targets.kubernetes.submission.uploading import store, upload
 from gangly._targets.protocol import Site, UnreachableError
 
 UNREACHABLE = "unreachable"
@@ -56,17 +56,17 @@ def submit(plan: Plan, site: Site, settings: ClusterSettings) -> None:
     job = ""
     if handle.key is not None:
         job = keys.fingerprint(plan.job, packing.content_digest(archive) if frozen else "")
-        _attach(keys.holder(api, handle.key, job), plan.run)
     digest = (frozen or "").partition(".")[0]
     objects = json.loads(json.dumps(proposal.objects).replace(code.DIGEST_TO_COME, digest))
     given = dict(os.environ)
     with whole_or_not_at_all(api, handle.id) as creation:
+        if handle.key is not None:
+            _attach(keys.holder(api, handle.key, job), plan.run)
         if proposal.route == code.ON_VOLUME:
             upload(api, creation, proposal, archive)
         elif proposal.route == code.IN_STORE:
             url = f"{settings.code_store}/{handle.id}.tar"
-            given[contract.CODE_URL] = object_store.put(archive, url)
-            creation.on_undo(lambda: object_store.delete(url))
+            given[contract.CODE_URL] = store(creation, archive, url)
         if handle.key is not None:
             _attach(keys.take(api, creation, handle, job), plan.run)
         filled = [secrets.filled(blank, handle.id, given) for blank in proposal.blanks]

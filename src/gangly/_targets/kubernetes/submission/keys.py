@@ -6,6 +6,7 @@ import hashlib
 import json
 import time
 
+from gangly import _interrupts
 from gangly._formats import to_document
 from gangly._formats.gangs.manifests import at
 from gangly._model.errors import GanglyError
@@ -48,7 +49,8 @@ def holder(api: Api, key: str, job: str) -> ClusterHandle | None:
             waited_for, deadline = metadata["uid"], time.monotonic() + PATIENCE
         is_over = bool(metadata.get("ownerReferences")) or time.monotonic() > deadline
         if not is_over:
-            time.sleep(_PAUSE)
+            with _interrupts.allowed():
+                time.sleep(_PAUSE)
         elif not api.get(*handle.workloads[0]) or _is_partial(api, handle, found):
             for each in (*handle.workloads, *handle.objects):
                 if each.kind != "PersistentVolumeClaim":

@@ -1,17 +1,21 @@
-"""Puts large code on the target's volume, through a short-lived pod of the job's own image."""
+"""Puts large code in the target's store, or on its volume through a pod of the job's own image."""
 
 from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
 
+from gangly import _interrupts
 from gangly._formats.gangs.manifests import at, templates_of, text_at
 from gangly._model.errors import GanglyError
+from gangly._storage import object_store
 from gangly._targets.kubernetes.api.client import Api, Object
 from gangly._targets.kubernetes.api.execution import execute
 from gangly._targets.kubernetes.handle import RUN
 from gangly._targets.kubernetes.submission.creating import Creation
 from gangly._targets.kubernetes.submission.planning import Proposal
+from gangly._targets.kubernetes.watching import volumes
 
 _TO_START, _LIFE = 600, 3600  # seconds; a large image takes minutes to pull
 _OF_POD = (
@@ -28,13 +32,43 @@ _RECEIVE = 'mkdir -p "$1" && head -c "$2" >"$1/code.tar"'
 def upload(api: Api, creation: Creation, proposal: Proposal, archive: str) -> None:
     pod = creation.add(courier(proposal))
     name, folder, said = pod["metadata"]["name"], proposal.handle.kept or "", bytearray()
-    _await_start(api, name)
+    with _interrupts.allowed():
+        _await_start(api, name)
+    creation.on_undo(lambda: _withdraw(api, proposal))
     command = ["sh", "-c", _RECEIVE, "sh", folder, str(os.path.getsize(archive))]
-    with open(archive, "rb") as file:
-        if execute(api, name, "main", command, stdin=file.fileno(), err=said.extend, seconds=_LIFE):
+    with open(archive, "rb") as file, _interrupts.allowed():
+        place = (name, volumes.CONTAINER)
+        if execute(api, *place, command, stdin=file.fileno(), err=said.extend, seconds=_LIFE):
             cause = " ".join(said[-300:].decode(errors="replace").split())
             raise GanglyError(f"cannot put the code in {folder} on the target's volume: {cause}")
     creation.drop(pod)
+
+
+def store(creation: Creation, archive: str, url: str) -> str:
+    """Returns the link from which pods fetch it."""
+
+    def withdraw() -> None:
+        with suppress(FileNotFoundError):
+            object_store.delete(url)
+
+    try:
+        with _interrupts.allowed():
+            link = object_store.put(archive, url)
+    except KeyboardInterrupt:  # it may have arrived all the same
+        creation.on_undo(withdraw)
+        raise
+    creation.on_undo(withdraw)
+    return link
+
+
+def _withdraw(api: Api, proposal: Proposal) -> None:
+    """Through a new pod: the first is gone by now, and with it whatever was still writing."""
+    path = f"{proposal.handle.kept}/code.tar"
+    try:
+        with volumes.reader(api, proposal.handle.id, courier(proposal)["spec"]) as reader:
+            reader.erase_with_empty_folder(path)
+    except GanglyError as error:
+        raise GanglyError(f"{path} on the volume is yours to delete: {error}") from error
 
 
 def courier(proposal: Proposal) -> Object:
@@ -46,7 +80,7 @@ def courier(proposal: Proposal) -> Object:
     )
     mount = max(holding, key=lambda each: len(each["mountPath"]))
     container = {
-        "name": "main",
+        "name": volumes.CONTAINER,
         **{key: main[key] for key in _OF_CONTAINER if key in main},
         "command": ["sleep", str(_LIFE)],
         "volumeMounts": [mount],

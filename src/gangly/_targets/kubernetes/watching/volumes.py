@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from gangly._targets.kubernetes.api.client import Api
 
 READER = "gangly/reader"  # label of such a pod: the run's id
+CONTAINER = "reader"
 
-_CONTAINER = "reader"
 _TO_START, _LIFE = 180, 6 * 3600  # seconds
 _FLEETING = ("emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI")
 _OF_POD = (
@@ -48,7 +48,7 @@ def reader_spec(sight: Sight) -> dict[str, Any] | None:
             if mounts:
                 reader = {
                     **{key: container[key] for key in _OF_CONTAINER if key in container},
-                    "name": _CONTAINER,
+                    "name": CONTAINER,
                     "command": ["sleep", str(_LIFE)],
                     "volumeMounts": mounts,
                     "resources": {"requests": _SMALL, "limits": _SMALL},
@@ -97,6 +97,10 @@ class Reader:
     def erase(self, paths: Sequence[str]) -> None:
         self._run(["rm", "-rf", "--", *paths], f"delete {paths[0]}")
 
+    def erase_with_empty_folder(self, path: str) -> None:
+        script = '[ ! -e "$1" ] || rm -f -- "$1" || exit; rmdir -- "${1%/*}" 2>/dev/null; true'
+        self._run(["sh", "-c", script, "sh", path], f"delete {path}")
+
     def _run(
         self, command: list[str], purpose: str, out: Any = None, good: Sequence[int] = (0,)
     ) -> None:
@@ -104,7 +108,7 @@ class Reader:
 
         said = bytearray()
         code = execute(
-            self._api, self._pod, _CONTAINER, command, out=out, err=said.extend, silence=120
+            self._api, self._pod, CONTAINER, command, out=out, err=said.extend, silence=120
         )
         if code not in good or (code and b"changed" not in said):
             cause = one_line(said[-300:].decode(errors="replace")) or f"exit code {code}"
