@@ -206,3 +206,33 @@ def test_outputs_can_be_fetched_after_removal_until_they_are_erased(cluster, gan
     assert not list(cluster.proj.rglob("model"))
     assert has_volume or gangly.json("fetch", run, "--out", "again") == []
     cluster.until(lambda: not cluster.pods())
+
+
+@pytest.mark.parametrize("was_seen", [False, True])
+def test_logs_that_went_with_their_pods_come_from_the_volume(cluster, gangly, was_seen):
+    cluster.settings("kubernetes", volume=f"{cluster.proj_in_pods}/kept:/kept")
+    (cluster.proj / "kept").mkdir()
+    (cluster.proj / "kept").chmod(0o777)
+    script = 'echo "first $GANGLY_INDEX"; await go; echo "last $GANGLY_INDEX"'
+    run = submit(cluster, "--agent", script)
+    if was_seen:
+        cluster.until(lambda: len(gangly.lines(run)) == 2)
+    (cluster.proj / "go").touch()
+    cluster.until(lambda: len(cluster.pods("Succeeded")) == 2)
+    cluster.kubectl("delete", "jobs", "--all")
+    cluster.until(lambda: not cluster.pods())
+
+    def words():
+        shown = gangly("logs", run)
+        assert "missing" not in shown.stderr
+        assert "no output" not in shown.stderr
+        return sorted(" ".join(line.split()[-2:]) for line in shown.stdout.splitlines())
+
+    assert words() == ["first 0", "first 1", "last 0", "last 1"]
+    if not was_seen:  # for a while yet, `rm` would wait for its job to appear
+        return
+    gangly("rm", run)
+    assert words() == ["first 0", "first 1", "last 0", "last 1"]
+    cluster.until(lambda: not cluster.pods())
+    (cluster.proj / "kept").rename(cluster.proj / "elsewhere")  # they are now kept here too
+    assert len(words()) == 4

@@ -8,6 +8,7 @@ from gangly._model.finding import Finding
 from gangly._model.job import Job
 from gangly._model.run import Run
 from gangly._model.submission import Plan, Request
+from gangly._targets.kubernetes.watching.sight import Sight
 from gangly._targets.kubernetes.watching.watcher import Watcher
 from gangly._targets.protocol import Handle
 
@@ -22,6 +23,9 @@ class KubernetesTarget(Watcher):
         from gangly._targets.kubernetes.submission import entering
 
         entering.submit(plan, self._site, self._settings)
+        vigil = self._vigil(plan.handle)
+        with suppress(OSError):  # its job may be gone before the first look, which tries again
+            vigil.remember_pod(Sight(vigil.handle, tuple(plan.payload.workloads), (), 0))
 
     def vet(self, plan: Plan) -> list[Finding]:
         from gangly._targets.kubernetes.submission import vetting

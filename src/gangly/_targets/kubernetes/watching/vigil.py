@@ -46,7 +46,7 @@ class Vigil:
         visiting: bool,
     ) -> None:
         self.connect, self.handle, self.folder = connect, handle, folder
-        self._foreign, self._visiting = foreign, visiting
+        self._foreign, self.is_visiting = foreign, visiting
         self.copier = Copier(os.path.join(folder, LOGS))
         self.has_ended = False
         self._sight: Sight | None = None
@@ -72,17 +72,17 @@ class Vigil:
             raise UnreachableError(f"it runs on {seen_on}, and the kubeconfig now names {server}")
         seen_on = server if sight.jobs else seen_on
         was_seen = bool(seen_on)
-        self._remember_pod(sight)
+        self.remember_pod(sight)
         if self.handle.mode == AGENT or self.copier.is_following:
             self.copier.catch_up(self.connect(), sight)
         events = self._events(merger)
         ruling = verdicts.rule(sight, merger.verdict, self._imposed(), was_seen=was_seen)
-        if ruling and not self._visiting:
+        if ruling and not self.is_visiting:
             with suppress(ApiError):  # `cancel` reports it
                 self._enforce(sight, ruling)
         ending = []
         if ruling and ruling.is_final:
-            if not self._visiting or self.copier.is_following:
+            if not self.is_visiting or self.copier.is_following:
                 self.save(sight)
                 events += self._events(merger)
             self.has_ended = True
@@ -122,12 +122,12 @@ class Vigil:
                 self._enforce(sight, ruling)
         elif sight.jobs:
             verdict = standing.verdict("cancelled", 130, "", sight.time)
-            if not self._visiting:
+            if not self.is_visiting:
                 self.copier.catch_up(api, sight)
                 self.copier.follow(api, sight)
             self._impose(sight, verdict)
             if self.handle.mode == AGENT and stopping.ask_agents(api, sight):
-                self._keep(STOPPED, verdict)
+                self.keep(STOPPED, verdict)
             else:
                 self._enforce(sight, verdicts.Ruling(verdict, False, True))
 
@@ -138,7 +138,7 @@ class Vigil:
             self.mark_saved()
 
     def mark_saved(self) -> None:
-        self._keep(SAVED, True)
+        self.keep(SAVED, True)
 
     def kept(self, name: str) -> Any:
         try:
@@ -147,7 +147,7 @@ class Vigil:
         except (FileNotFoundError, ValueError):
             return None
 
-    def _keep(self, name: str, data: Any) -> None:
+    def keep(self, name: str, data: Any) -> None:
         os.makedirs(os.path.dirname(self.folder), 0o700, exist_ok=True)
         os.makedirs(self.folder, 0o700, exist_ok=True)
         with open(os.path.join(self.folder, name), "w") as file:
@@ -174,7 +174,7 @@ class Vigil:
         self.copier.catch_up(api, sight)
         stopping.halt(api, sight)
         if is_ours or verdict["reason"] == "cancelled":
-            self._keep(STOPPED, verdict)  # its job may have had to be deleted
+            self.keep(STOPPED, verdict)  # its job may have had to be deleted
         if sight.time > verdict["time"] + 2 * verdicts.PATIENCE:
             stopping.delete_pods(api, sight)
 
@@ -199,7 +199,7 @@ class Vigil:
             )
         return [*said, verdict]
 
-    def _remember_pod(self, sight: Sight) -> None:
+    def remember_pod(self, sight: Sight) -> None:
         """How to reach its volumes, which outlive it."""
         if (spec := reader_spec(sight)) and not os.path.exists(os.path.join(self.folder, POD)):
-            self._keep(POD, spec)
+            self.keep(POD, spec)

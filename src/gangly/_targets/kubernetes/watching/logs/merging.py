@@ -12,6 +12,7 @@ from gangly._gang.journal.output import Chunk, Source
 from gangly._gang.spread.reading import Reader
 from gangly._model.run import label_of
 from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
+from gangly._targets.kubernetes.watching.logs import journals
 from gangly._targets.kubernetes.watching.logs.copies import END, GAP, TEXT, Copy, Line, copies_in
 from gangly._targets.kubernetes.watching.logs.stints import Stint
 
@@ -26,6 +27,14 @@ class Merger:
         self._offsets: dict[str, int] = dict(cursor["offsets"]) if cursor else {}
         self._reader = Reader(cursor and cursor["reader"])
         self._copies: dict[str, Copy] = {}
+        self._unread_journals: list[str] = []
+        self._journalled: set[tuple[str, int]] = set()
+        self.has_gaps = False  # in what it has read of the agents' output
+
+    def fill_from(self, folder: str) -> None:
+        """Before the first `news`. A line that is in a journal and in a copy is given once."""
+        seats = journals.seats_in(folder)
+        self._unread_journals, self._journalled = list(seats), set(seats.values())
 
     @property
     def verdict(self) -> Record | None:
@@ -37,21 +46,36 @@ class Merger:
     def unheard(self) -> list[tuple[str, int]]:
         """The seats of which there is no log."""
         heard = {(copy.stint.role, copy.stint.number) for copy in self._copies.values()}
+        heard |= self._journalled
         return [seat for seat in self._handle.seats() if seat not in heard]
 
     def news(self) -> Iterator[Record | Chunk]:
         self._copies = copies_in(self._folder, self._copies)
-        for line, name, offset in heapq.merge(*map(self._unread, self._copies), key=_time):
+        paths, self._unread_journals = self._unread_journals, []
+        sources = (*map(_journal, paths), *map(self._unread, self._copies))
+        for line, name, offset in heapq.merge(*sources, key=_time):
+            if not name:
+                yield from self._decoded(line)[0]
+                continue
             stint = self._copies[name].stint
             if name not in self._offsets and (skipped := _skipped(stint, self._copies)):
                 said = f"is missing for {skipped} of its starts: a node keeps only the last two"
-                yield self.remark(stint, line, said)
+                yield from self._missing(stint, line, said)
             self._offsets[name] = offset
             yield from self._meaning(stint, line)
 
-    def remark(self, stint: Stint, line: Line, said: str) -> Chunk:
+    def _missing(self, stint: Stint, line: Line, said: str) -> Iterator[Chunk]:
+        if stint.is_main and (stint.role, stint.number) in self._journalled:
+            return
+        self.has_gaps |= stint.is_main
         name = label_of(stint.role, stint.number, "" if stint.is_main else stint.container)
-        return gap(self._handle, f"the output of {name} {said}", line.mark[0] / 1e9)
+        yield gap(f"the output of {name} {said}", line.mark[0] / 1e9)
+
+    def _decoded(self, line: Line) -> tuple[list[Record | Chunk], bool]:
+        """And whether the line is the agent's. A place that was lost may have gone unread."""
+        events, chunks, foreign = self._reader.read([line.text])
+        self.has_gaps |= any(event.get("gap") or event["type"] == "lost" for event in events)
+        return [*events, *chunks], not foreign
 
     def _unread(self, name: str) -> Iterator[tuple[Line, str, int]]:
         lines = self._copies[name].lines(self._offsets.get(name, 0))
@@ -63,22 +87,19 @@ class Merger:
             return
         if line.kind == GAP:
             if not (is_journal and line.text.startswith(b"may be")):  # which counts its own
-                yield self.remark(stint, line, line.text.decode(errors="replace"))
+                yield from self._missing(stint, line, line.text.decode(errors="replace"))
             return
         if is_journal:
-            events, chunks, foreign = self._reader.read([line.text])
-            yield from events
-            yield from chunks
-            if not foreign:
+            news, is_the_agents = self._decoded(line)
+            yield from news
+            if is_the_agents:
                 return
         process = "" if stint.is_main else stint.container
         source = Source(stint.attempt, stint.incarnation, stint.role, stint.number, process)
         yield Chunk(source, line.mark[0] / 1e9, line.text + b"\n" * (line.kind == TEXT))
 
 
-def gap(handle: ClusterHandle, text: str, time: float = 0) -> Chunk:
-    if handle.kept and handle.mode == AGENT:
-        text += f". The agents' own logs are on the volume, in {handle.kept}/journal"
+def gap(text: str, time: float = 0) -> Chunk:
     return Chunk(Source(0), time, f"{text}\n".encode(errors="replace"))
 
 
@@ -88,6 +109,11 @@ def last_lines(folder: str, seat: tuple[str, int]) -> list[str]:
     latest = max(own, key=lambda c: (c.stint.is_main, c.last().mark), default=None)
     lines = (line for line, _ in latest.lines() if line.kind not in (GAP, END)) if latest else ()
     return [line.text[-500:].decode(errors="replace") for line in deque(lines, _LAST_LINES)]
+
+
+def _journal(path: str) -> Iterator[tuple[Line, str, int]]:
+    """As a copy's lines, but with no name."""
+    return ((Line((moment, 0), TEXT, text), "", 0) for moment, text in journals.lines(path))
 
 
 def _time(item: tuple[Line, str, int]) -> int:
