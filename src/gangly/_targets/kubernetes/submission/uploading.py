@@ -26,7 +26,10 @@ _OF_CONTAINER = ("image", "imagePullPolicy", "securityContext")
 _SMALL = {"cpu": "100m", "memory": "128Mi"}
 _HOPELESS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 # Before Kubernetes 1.30 the end of input cannot be signalled, so the size is given.
-_RECEIVE = 'mkdir -p "$1" && head -c "$2" >"$1/code.tar"'
+# The check must come last: BusyBox's shell becomes its last command, and if that has its output
+# redirected, the runtime sees the output close and ends the input.
+RECEIVE = """mkdir -p "$1" && head -c "$2" >"$1/code.tar" && size=$(wc -c <"$1/code.tar") &&
+{ [ $size -eq "$2" ] || { echo only $size of "$2" bytes arrived >&2; exit 1; }; }"""
 
 
 def upload(api: Api, creation: Creation, proposal: Proposal, archive: str) -> None:
@@ -35,7 +38,7 @@ def upload(api: Api, creation: Creation, proposal: Proposal, archive: str) -> No
     with _interrupts.allowed():
         _await_start(api, name)
     creation.on_undo(lambda: _withdraw(api, proposal))
-    command = ["sh", "-c", _RECEIVE, "sh", folder, str(os.path.getsize(archive))]
+    command = ["sh", "-c", RECEIVE, "sh", folder, str(os.path.getsize(archive))]
     with open(archive, "rb") as file, _interrupts.allowed():
         place = (name, volumes.CONTAINER)
         if execute(api, *place, command, stdin=file.fileno(), err=said.extend, seconds=_LIFE):
