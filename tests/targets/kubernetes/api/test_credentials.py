@@ -6,10 +6,17 @@ import pytest
 from gangly._model.settings import ClusterSettings
 from gangly._targets.kubernetes.api import credentials, kubeconfig
 from gangly._targets.kubernetes.api.kubeconfig import find_access
+from gangly._targets.kubernetes.api.transport import Transport
+from gangly._targets.kubernetes.api.yunikorn import root_queues
 from gangly._targets.protocol import UnreachableError
 from tests.support.api_server import status
 
 V1 = "client.authentication.k8s.io/v1"
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    monkeypatch.setattr("httpx.Client.send", lambda *_, **__: pytest.fail("it would connect"))
 
 
 def plugin(folder, script, **more):
@@ -103,3 +110,45 @@ def test_a_damaged_kubeconfig_is_named_and_never_quoted(tmp_path, text):
     with pytest.raises(UnreachableError, match="not a sound kubeconfig") as caught:
         find_access(ClusterSettings(str(tmp_path / "config")), {})
     assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "user", "environ", "cause"),
+    [
+        ({"server": "https://127.0.0.1:99999"}, {}, {}, "server .* is not an address"),
+        ({"server": "https://[::1"}, {}, {}, "server .* is not an address"),
+        ({"proxy-url": 5}, {}, {}, "proxy-url is not an address"),
+        ({"proxy-url": "http://a:s3cret@127.0.0.1:65536"}, {}, {}, "proxy-url is not an address"),
+        ({}, {}, {"https_proxy": "127.0.0.1:70000"}, "environment's proxy is not an address"),
+        ({}, {"as": "é\n"}, {}, "`as` for .* must be a name"),
+        ({}, {"as": "a", "as-groups": 5}, {}, "`as-groups` a list"),
+    ],
+)
+def test_a_bad_entry_is_named_before_anything_connects(
+    offline, monkeypatch, cluster, user, environ, cause
+):
+    for name, value in {"no_proxy": "", **environ}.items():
+        monkeypatch.setenv(name, value)
+    access = kubeconfig.Access({"server": "https://cluster.invalid", **cluster}, user, "n", "c")
+    with pytest.raises(UnreachableError, match=cause) as caught:
+        Transport(access).call("GET", "/")
+    assert "s3cret" not in str(caught.value)
+
+
+def test_yunikorns_port_is_checked_too(offline):
+    with pytest.raises(UnreachableError, match="`yunikorn_url` is not an address"):
+        root_queues("http://127.0.0.1:99999")
+
+
+def test_a_name_to_act_as_need_not_be_ascii(server, connect):
+    server.answers = [(200, {}, {})]
+    connect(**{"as": "é"}).get("v1", "Pod", "a")
+    assert server.requests[0].headers["Impersonate-User"].encode("latin-1").decode() == "é"
+
+
+def test_a_user_that_is_missing_is_not_taken_for_an_anonymous_one(server, tmp_path):
+    path = tmp_path / "config"
+    server.kubeconfig(path)
+    path.write_text(path.read_text().replace('"user": "u"', '"user": "gone"'))
+    with pytest.raises(UnreachableError, match=r"user 'gone', which is not there\. Its users: u"):
+        find_access(ClusterSettings(str(path)), {})

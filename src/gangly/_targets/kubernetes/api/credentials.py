@@ -22,7 +22,7 @@ _LOGIN_PATIENCE = 300.0  # on a terminal, where the plugin may wait for a person
 
 class Credentials(NamedTuple):
     tls: ssl.SSLContext
-    headers: list[tuple[str, str]]
+    headers: list[tuple[bytes, bytes]]
 
 
 def obtain(access: Access) -> Credentials:
@@ -42,10 +42,21 @@ def obtain(access: Access) -> Credentials:
     if token and not (token.isascii() and token.isprintable()):
         raise UnreachableError(f"the kubeconfig's token for {access.server} is damaged")
     headers = [("Authorization", f"Bearer {token}")] if token else []
-    if access.user.get("as"):
-        headers.append(("Impersonate-User", str(access.user["as"])))
-        headers += [("Impersonate-Group", str(g)) for g in access.user.get("as-groups") or ()]
-    return Credentials(tls, headers)
+    headers += _impersonating(access)
+    return Credentials(tls, [(name.encode(), value.encode()) for name, value in headers])
+
+
+def _impersonating(access: Access) -> list[tuple[str, str]]:
+    user, groups = access.user.get("as"), access.user.get("as-groups") or []
+    if not user:
+        return []
+    names = [str(each) for each in (user, *groups)] if isinstance(groups, list) else []
+    if not names or not all(name.isprintable() and name == name.strip() for name in names):
+        raise UnreachableError(
+            f"the kubeconfig's `as` for {access.server} must be a name, and `as-groups` a list of "
+            "names, with no control characters"
+        )
+    return [("Impersonate-User", names[0]), *(("Impersonate-Group", each) for each in names[1:])]
 
 
 def _identity(access: Access) -> tuple[str, bytes, bytes]:

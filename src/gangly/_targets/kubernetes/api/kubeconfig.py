@@ -59,6 +59,11 @@ def _of_context(name: str, entries: _Entries, namespace: str | None, where: str)
     cluster = entries["clusters"].get(str(context.get("cluster")), {})
     if not cluster.get("server"):
         raise UnreachableError(f"the context {name!r} of {where} names no server")
+    if context.get("user") and str(context["user"]) not in entries["users"]:
+        raise UnreachableError(
+            f"the context {name!r} of {where} names the user {str(context['user'])!r}, which is "
+            f"not there. Its users: {', '.join(entries['users']) or 'none'}."
+        )
     user = entries["users"].get(str(context.get("user")), {})
     return Access(cluster, user, namespace or str(context.get("namespace") or "default"), name)
 

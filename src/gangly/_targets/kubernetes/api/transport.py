@@ -13,6 +13,7 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 import httpx
 
 from gangly._targets.kubernetes.api import credentials
+from gangly._targets.kubernetes.api.addresses import require_sound
 from gangly._targets.kubernetes.api.errors import refusal
 from gangly._targets.kubernetes.api.kubeconfig import Access
 from gangly._targets.protocol import UnreachableError
@@ -88,7 +89,7 @@ class Transport:
                 content=body,
                 headers=headers,
                 timeout=httpx.Timeout(left, connect=min(left, _TO_CONNECT), read=silence or left),
-                extensions={"sni_hostname": name} if name else None,
+                extensions={"sni_hostname": str(name)} if name else None,
             )
             try:
                 response = session.send(request, stream=True)
@@ -132,12 +133,17 @@ class Transport:
     def _current(self, stale: httpx.Client | None = None) -> httpx.Client:
         with self._lock:
             if self._session is None or self._session is stale:
+                require_sound(self.server, f"the server {self.server}")
+                given = self._access.cluster.get("proxy-url")
+                if proxy := str(given) if given else _proxy_for(self.server):
+                    whose = "kubeconfig's proxy-url" if given else "environment's proxy"
+                    require_sound(proxy, f"the {whose}")
                 tls, headers = credentials.obtain(self._access)
                 try:
                     self._session = httpx.Client(
                         verify=tls,
-                        headers=[("User-Agent", "gangly"), *headers],
-                        proxy=self._access.cluster.get("proxy-url") or _proxy_for(self.server),
+                        headers=[(b"User-Agent", b"gangly"), *headers],
+                        proxy=proxy,
                         trust_env=False,
                         limits=httpx.Limits(max_connections=None),  # one for each followed pod
                     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from gangly._targets.kubernetes.api.addresses import require_sound
 from gangly._targets.protocol import UnreachableError
 
 _PATIENCE = 10  # seconds
@@ -13,6 +14,7 @@ def root_queues(url: str) -> list[dict[str, Any]]:
     """Of each partition, with the others as its `children`."""
     import httpx
 
+    require_sound(url, "the target's `yunikorn_url`")
     base = f"{url.rstrip('/')}/ws/v1/"
     try:
         with httpx.Client(base_url=base, timeout=_PATIENCE, trust_env=False) as web:
