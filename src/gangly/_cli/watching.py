@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gangly import _interrupts
@@ -49,17 +49,29 @@ def stream(pieces: Iterable[Output], *, raw: bool = False) -> None:
         emit(labeller.end_line())
 
 
-def launch(client: Client, submissions: Iterator[Run], *, detach: bool, as_json: bool) -> int:
-    """Starts runs and sees them through. Returns the exit code of the first that failed."""
+def launch(
+    client: Client,
+    submissions: Iterator[Run],
+    *,
+    detach: bool,
+    as_json: bool,
+    planned: Collection[str] = (),
+) -> int:
+    """Starts runs and sees them through. Returns the exit code of the first that failed.
+
+    If the `planned` ids are given, a run with another is one that its key already had.
+    """
     runs, code = [], 0
     try:
         # Ctrl-C waits until there is a run to cancel, or it could leave one going unannounced.
         with _interrupts.held():
             for run in submissions:
                 runs.append(run)
-                if not detach:
+                if planned and run.id not in planned:
+                    say(f"the key belongs to {run.id}, so nothing new is started")
+                elif not detach:
                     say(f"{run.id} was submitted: {_size(run)}")
-                elif not as_json:
+                if detach and not as_json:
                     show(run.id)
     except Withdrawn as interruption:
         say("interrupted; the submission is withdrawn")

@@ -8,13 +8,12 @@ from typing import Any
 
 import click
 
-from gangly._cli.console import json_option, say, say_findings, show, show_json
+from gangly._cli.console import json_option, say_findings, show, show_json
 from gangly._cli.watching import launch
 from gangly._client.client import Client
 from gangly._model.errors import JobError
 from gangly._model.finding import Level
 from gangly._model.job import FRAMEWORKS
-from gangly._model.run import Run
 from gangly._model.submission import Plan
 
 _COMMAND = "gangly.command"  # in the context's `meta`
@@ -144,15 +143,8 @@ def carry_out(client: Client, plans: list[Plan], dry_run: bool, detach: bool, as
         say_findings(obstacle._replace(level=Level.WARNING) for obstacle in obstacles)
         _show_plans(plans, as_json)
         return 0
-    runs = (_submitted(client, plan) for plan in plans)
-    return launch(client, runs, detach=detach, as_json=as_json)
-
-
-def _submitted(client: Client, plan: Plan) -> Run:
-    run = client.submit(plan)
-    if run.id != plan.run.id:
-        say(f"the key belongs to {run.id}, so nothing new is started")
-    return run
+    runs, planned = map(client.submit, plans), [plan.run.id for plan in plans]
+    return launch(client, runs, detach=detach, as_json=as_json, planned=planned)
 
 
 def _source(files: list[str], command: list[str] | None, options: dict[str, Any]) -> Any:
