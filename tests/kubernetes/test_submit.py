@@ -114,6 +114,33 @@ def test_large_code_goes_through_the_volume_which_keeps_checkpoints(cluster, gan
     assert int(size.read_text()) == 5 << 20
 
 
+def test_large_code_arrives_whole_through_a_busybox_shell(cluster, gangly):
+    with_large_code(cluster)
+    job = ("--image", cluster.bare_image, "--no-agent", "--code", ".", "--", "wc", "-c", "weights")
+    assert str(5 << 20) in gangly("run", *job).stdout
+
+
+def test_a_manifest_with_a_secret_and_no_time_to_live_succeeds_and_runs_again(cluster, gangly):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "creds"}}
+    container = {"name": "c", "image": cluster.bare_image, "command": ["sh", "-c", "echo n=${#PW}"]}
+    container["envFrom"] = [{"secretRef": {"name": "creds"}}]
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "brief"}}
+    pod = {"restartPolicy": "Never", "containers": [container]}
+    job["spec"] = {"ttlSecondsAfterFinished": 0, "template": {"spec": pod}}
+    documents = (secret | {"stringData": {"PW": "hush-hush"}}, job)
+    gangly.write("job.yaml", "\n---\n".join(map(json.dumps, documents)))
+    assert "n=9" in gangly("run", "job.yaml", "--on", "kubernetes").stdout
+    cluster.create(secret | {"stringData": {"PW": "other"}})
+    assert "n=5" in gangly("rerun", "last").stdout
+
+
+def test_a_mistyped_mount_is_told_and_not_made(cluster, gangly):
+    mount = f"{cluster.proj_in_pods}/typo"
+    gangly.detached(*on(cluster), "--mount", mount, "--", "true")
+    cluster.until(lambda: f"{mount} is not a directory" in repr(cluster.get("events")))
+    assert not (cluster.proj / "typo").exists()
+
+
 def test_a_key_gives_one_run_to_rivals_an_empty_history_and_a_pod(cluster, gangly):
     job = (*on(cluster), "--key", "flow/task 7", "--", "echo", "once")
     rivals = [gangly.start("run", "-d", *job, text=True) for _ in range(2)]
@@ -122,6 +149,8 @@ def test_a_key_gives_one_run_to_rivals_an_empty_history_and_a_pod(cluster, gangl
     shutil.rmtree(gangly.home)
     again = gangly("run", *job)
     assert "once" in again.stdout
+    assert "nothing new is started" in again.stderr
+    assert f"{run} was submitted" not in again.stderr
     assert gangly.status()["id"] == run
 
     container = {"name": "task", "image": cluster.gangly_image}

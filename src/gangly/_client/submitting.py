@@ -31,7 +31,8 @@ from gangly._targets.protocol import Site
 _NAMED = 8  # of the files left out of a snapshot
 _UNKNOWN_VALUES = ("unset-variable", "unknown-value")  # harmless in a file, but not in a run
 _LONGEST_KEY = 1000
-_RECORDED = ("target", "cwd", "rehearse", "container", "agent")  # a rerun must not share a key
+# Not the key, which a rerun must not share.
+_RECORDED = ("target", "cwd", "rehearse", "container", "agent", "given_secrets")
 
 
 def with_settings(job: Job, settings: Settings, target: str) -> Job:

@@ -1,6 +1,6 @@
 """What is asked of a target beside the job itself, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gangly._model.errors import GanglyError
@@ -27,6 +27,7 @@ class Request(NamedTuple):
     code: Code | None = None
     agent: bool | None = None  # None: the target chooses
     key: str | None = None  # a submission that repeats it gets the same run
+    given_secrets: Sequence[str] = ()  # by the job's manifest, whose Secrets history does not keep
 
 
 class Plan(NamedTuple):

@@ -17,10 +17,15 @@ def job_of(text, **changes):
     return _formats.override(reading.job, list(changes.items())).job if changes else reading.job
 
 
-def proposed(job, *, agent=None, seen=(), namespace="lab", parcel=None, **settings):
+def proposed(
+    job, *, agent=None, seen=(), namespace="lab", parcel=None, key=None, files=(), **settings
+):
     cluster = assumed(ClusterSettings(**settings), namespace)._replace(schedulers=seen, user="ada")
     parcel = parcel or (Parcel(4, b"code") if job.code else None)
-    request, submitter = Request("lab", "/", agent=agent), Submitter(("HF_TOKEN",), parcel)
+    request, submitter = (
+        Request("lab", "/", agent=agent, key=key),
+        Submitter(("HF_TOKEN",), parcel, files=files),
+    )
     return propose(job, request, new_run_id(job.name), cluster, submitter, b"agent")
 
 

@@ -108,3 +108,23 @@ def test_a_secret_in_the_file_is_the_runs_own_and_is_not_asked_of_the_submitter(
         assert secret["stringData"] == {"PIN": "1"}
         assert f"{proposal.handle.id}-keys" in repr(proposal.workloads[0]["spec"])
         assert not proposal.obstacles
+
+
+@pytest.mark.parametrize("agent", [None, True])
+@pytest.mark.parametrize(("asked", "given"), [(0, 300), (900, 900)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        GUIDE.replace("  queue:", "  ttlSecondsAfterFinished: TTL\n  queue:"),
+        TFJOB.replace("  tfRep", "  runPolicy: {ttlSecondsAfterFinished: TTL}\n  tfRep"),
+    ],
+    ids=["volcano", "tfjob"],
+)
+def test_a_job_outlasts_its_end_for_a_while_and_a_key_that_expires_is_told(
+    text, asked, given, agent
+):
+    for key in (None, "k"):
+        proposal = on_volcano(job_of(text.replace("TTL", str(asked))), agent=agent, key=key)
+        assert f"'ttlSecondsAfterFinished': {given}" in repr(proposal.workloads[0])
+        assert ("ttl-raised" in codes(proposal.findings)) == (asked != given)
+        assert ("key-expires" in codes(proposal.findings)) == bool(key)

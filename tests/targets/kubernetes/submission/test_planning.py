@@ -141,3 +141,33 @@ def test_entry_points_get_their_frameworks_variables_with_no_operator():
     job = job_of("{framework: tensorflow, image: i, roles: {ps: {}, worker: {replicas: 2}}}")
     for pod in pods(proposed(job)):
         assert "TF_CONFIG" in [each["name"] for each in pod["spec"]["containers"][0]["env"]]
+
+
+@pytest.mark.parametrize("agent", [True, False])
+def test_a_mounted_folder_must_exist_on_the_node(agent):
+    others = ["/proj/a.csv", "/proj/LABELS", "/dev/fuse", "/vol"]
+    job = job_of(f"{{image: i, mounts: {['/proj/typo', *others]}, roles: {{w: {{command: x}}}}}}")
+    [pod] = pods(proposed(job, agent=agent, files=["/proj/LABELS"], volume=Mount("/vol", "/vol")))
+    paths = [each["hostPath"] for each in pod["spec"]["volumes"] if "hostPath" in each]
+    types = {each["path"]: each.get("type") for each in paths}
+    assert types == {"/proj/typo": "Directory", **dict.fromkeys(others)}
+
+
+@pytest.mark.parametrize("scheduler", [None, "volcano"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("kubernetes.pod.hostname", "roles.worker.kubernetes.pod.subdomain"),
+        *(
+            "kubernetes.pod.terminationGracePeriodSeconds",
+            "roles.worker.kubernetes.job.backoffLimit",
+        ),
+    ],
+)
+def test_what_the_agent_sets_itself_is_not_dropped_in_silence(path, scheduler):
+    value = "77777" if path.endswith(("Seconds", "Limit")) else "mine-alone"
+    proposal = proposed(job_of(JOB, **{path: value}), scheduler=scheduler, kinds=ALL_KINDS)
+    assert any(each.message.startswith(f"{path} has no effect") for each in proposal.findings)
+    assert value not in repr([each["spec"] for each in proposal.workloads]).replace(
+        proposal.handle.id, ""
+    )

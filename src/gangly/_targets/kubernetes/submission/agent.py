@@ -5,6 +5,7 @@ The agents own the job's rules. The controller's only tell a verdict from a lost
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gangly._formats.gangs.manifests import Object, at
@@ -32,6 +33,7 @@ _LINGER = 5.0
 _VOLCANO_SERVICE = ["--publish-not-ready-addresses=true", "--disable-network-policy=true"]
 _WIRING_PLUGINS = ("pytorch", "tensorflow", "mpi", "ray")
 _OF_AGENTS = ("failurePolicy", "startupPolicy", "network", "coordinator")
+_NAMES = ("hostname", "subdomain", "hostnameOverride")  # by which the agents find each other
 _OF_A_JOB = ("ttlSecondsAfterFinished", "suspend")
 
 
@@ -64,6 +66,9 @@ def with_agent(
     if any(role.rules.parallelism or role.rules.after_success for role in job.roles):
         message = "every replica has its pod for the whole run, also while it waits for its turn"
         report.warning("start-order", "roles", message, "--no-agent makes pods as they are needed.")
+    for path in _replaced(job):
+        message = f"{path} has no effect with the agent, which sets such things itself"
+        report.warning("field-lost", path, message, "Remove it, or pass --no-agent.")
     has_sshd = any(map(starts_sshd, job.roles))
     if has_sshd:
         report.note("sshd-skipped", "no sshd is started: the agents let the launcher in")
@@ -109,6 +114,21 @@ def with_agent(
     return Wrapped(wrapped, config_map(f"{run}-agent", binary={_ARCHIVE: archive}, data=data))
 
 
+def _replaced(job: Job) -> Iterator[str]:
+    """The paths of what the job's sections say in vain."""
+    is_own = job.origin.dialect == "gangly"  # a manifest's rules have been read into the job's
+    of_pod = (*_NAMES, "terminationGracePeriodSeconds") if is_own else _NAMES
+    sections = {f"roles.{role.name}.kubernetes": section_of(role) for role in job.roles}
+    for path, section in {"kubernetes": section_of(job), **sections}.items():
+        yield from (f"{path}.pod.{key}" for key in at(section, "pod") if key in of_pod)
+    if is_own:
+        of_set = at(section_of(job), "jobset")
+        yield from (f"kubernetes.jobset.{key}" for key in of_set if key in _OF_AGENTS)
+        for path, section in sections.items():
+            yield from (f"{path}.job.{key}" for key in at(section, "job") if key not in _OF_A_JOB)
+            yield from (f"{path}.jobset.{key}" for key in at(section, "jobset"))
+
+
 def _place(job: Job, role: Role, budget: int, grace: float) -> Role:
     def containers(companions: tuple[Companion, ...]) -> tuple[Companion, ...]:
         return tuple(
@@ -124,7 +144,7 @@ def _place(job: Job, role: Role, budget: int, grace: float) -> Role:
     if inits := [*sequence(pod.get("initContainers")), *others]:
         pod["initContainers"] = inits
     named = [at(each).get("name") for each in inits]
-    pod = {key: value for key, value in pod.items() if key not in ("hostname", "subdomain")}
+    pod = {key: value for key, value in pod.items() if key not in _NAMES}
     pod["terminationGracePeriodSeconds"] = round(grace) + contract.TIME_TO_LEAVE
     if (pod | at(section_of(job), "pod")).get("hostNetwork"):
         pod.setdefault("dnsPolicy", "ClusterFirstWithHostNet")  # or no peer's name resolves
@@ -171,6 +191,7 @@ def _job_rules(section: Object, container: Object, job: Job, budget: int) -> Obj
 def _for_all(job: Job, kind: str) -> dict[str, Any]:
     """The job's sections, without the wiring and the rules that the agents take over."""
     section = dict(section_of(job))
+    section["pod"] = {key: value for key, value in at(section, "pod").items() if key not in _NAMES}
     jobset = {key: value for key, value in at(section, "jobset").items() if key not in _OF_AGENTS}
     plugins = at(section, "volcano", "plugins").items()
     plugins_left = {name: flags for name, flags in plugins if name not in _WIRING_PLUGINS}

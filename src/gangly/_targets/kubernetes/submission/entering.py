@@ -23,6 +23,7 @@ from gangly._targets.kubernetes.submission import code, keys, looking, room, sec
 from gangly._targets.kubernetes.submission.creating import whole_or_not_at_all
 from gangly._targets.kubernetes.submission.facts import Cluster, Parcel, Submitter, assumed
 from gangly._targets.kubernetes.submission.planning import Proposal, namespace_of, propose
+from gangly._targets.kubernetes.submission.storage import all_mounts
 from gangly._targets.kubernetes.submission.uploading import store, upload
 from gangly._targets.protocol import Site, UnreachableError
 
@@ -32,7 +33,7 @@ UNREACHABLE = "unreachable"
 def plan(job: Job, request: Request, run: Run, site: Site, settings: ClusterSettings) -> Plan:
     settings = settings._replace(namespace=settings.namespace or namespace_of(job))
     api, cluster, obstacles = _look(settings)
-    submitter = Submitter(frozenset(os.environ), _parcel(request, site), time.time())
+    submitter = Submitter(frozenset(os.environ), _parcel(request, site), time.time(), _files(job))
     proposal = propose(job, request, run.id, cluster, submitter, agent_archive.build())
     handle, findings = proposal.handle, list(proposal.findings)
     # A retry must find its run even if the queue has closed since.
@@ -41,7 +42,7 @@ def plan(job: Job, request: Request, run: Run, site: Site, settings: ClusterSett
         for misfit in room.misfits(proposal.gang, handle.queue, found):
             (obstacles if misfit.level is Level.ERROR else findings).append(misfit)
     said = (tuple(findings), (*obstacles, *proposal.obstacles))
-    run = _run_of(handle, run)
+    run, request = _run_of(handle, run), request._replace(given_secrets=proposal.given_secrets)
     return Plan(showing.document(proposal), *said, job, request, run, handle.to_data(), proposal)
 
 
@@ -92,6 +93,11 @@ def _account() -> str:
     with suppress(KeyError, OSError):  # a container's user may have no name
         return getpass.getuser()
     return str(os.getuid())
+
+
+def _files(job: Job) -> list[str]:
+    sources = filter(None, (mount.source for mount in all_mounts(job)))
+    return [path for path in sources if os.path.exists(path) and not os.path.isdir(path)]
 
 
 def _parcel(request: Request, site: Site) -> Parcel | None:

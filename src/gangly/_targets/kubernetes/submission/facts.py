@@ -42,6 +42,7 @@ class Submitter(NamedTuple):
     variables: Collection[str] = ()  # the names in the environment
     parcel: Parcel | None = None
     now: float = 0
+    files: Collection[str] = ()  # the sources of mounts that are here, and are not folders
 
 
 def assumed(settings: ClusterSettings, namespace: str | None) -> Cluster:

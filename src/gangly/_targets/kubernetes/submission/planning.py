@@ -16,7 +16,15 @@ from gangly._model.finding import Finding, Level
 from gangly._model.job import Job
 from gangly._model.submission import Request
 from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
-from gangly._targets.kubernetes.submission import code, marking, modes, scheduler, secrets, storage
+from gangly._targets.kubernetes.submission import (
+    code,
+    expiry,
+    marking,
+    modes,
+    scheduler,
+    secrets,
+    storage,
+)
 from gangly._targets.kubernetes.submission.facts import Cluster, Submitter
 from gangly._targets.report import Report
 
@@ -33,6 +41,7 @@ class Proposal(NamedTuple):
     route: str | None  # of the code
     findings: list[Finding]
     obstacles: list[Finding]
+    given_secrets: tuple[str, ...]  # those that its manifest gets from the cluster
 
 
 def propose(
@@ -43,7 +52,8 @@ def propose(
     report, run = Report(job.origin, request), _fitting(run, job)
     _check(job, request, cluster, report)
     chosen, original = scheduler.choose(job, cluster), original_of(job)
-    wanted = secrets.from_submitter(job, original.job.secrets if original else ())
+    given = tuple(request.given_secrets or (original.job.secrets if original else ()))
+    wanted = secrets.from_submitter(job, given)
     for name in (name for name in wanted if name not in submitter.variables):
         message = f"the secret {name} is not in your environment"
         report.obstacle("secret-missing", "secrets", message, f"export {name}=… first.")
@@ -59,6 +69,8 @@ def propose(
         made = modes.rewritten(stored, request.agent, parcel, chosen, cluster, archive, report)
     _require_name(made, run, report)
     workloads, objects = _with_belongings(made, original, run, report)
+    expiry.leave_time_to_look(workloads, request.key, report)
+    storage.require_folders(job, workloads, cluster.settings.volume, submitter.files)
     secrets.give(workloads, run, wanted + [contract.CODE_URL] * (made.route == code.IN_STORE))
     blanks = secrets.blanks(workloads, run, report)
     scheduler.bind(named, workloads, objects, chosen, cluster, report)
@@ -91,7 +103,7 @@ def propose(
     marking.mark(handle, workloads, blanks + objects, pod_templates)
     gang = gang._replace(origin=job.origin)
     said = (report.findings, report.obstacles)
-    return Proposal(handle, workloads, objects, blanks, gang, made.route, *said)
+    return Proposal(handle, workloads, objects, blanks, gang, made.route, *said, given)
 
 
 def namespace_of(job: Job) -> str | None:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from gangly._formats.gangs.manifests import at
-from gangly._formats.gangs.pods import section_of
+from gangly._formats.gangs.manifests import Object, at, templates_of, text_at
+from gangly._formats.gangs.pods import section_of, sequence
 from gangly._gang.placeholders import fill
 from gangly._model.job import Job, Mount, MountKind, Role
 from gangly._model.quantities import exact_memory
@@ -16,6 +16,7 @@ SHARED_MEMORY = "/dev/shm"
 
 _OWN_CHECKPOINTS = "/gangly/checkpoints"
 _SHARE_MEMORY = ("pytorch", "horovod", "ray", "mpi")
+_OF_THE_SYSTEM = ("/dev/", "/etc/", "/run/", "/var/run/", "/bin/", "/usr/")
 _GIVE_A_VOLUME = "Put `checkpoint_dir` on a mount, or give the target a `volume` in the settings."
 
 
@@ -43,6 +44,31 @@ def with_storage(job: Job, volume: Mount | None, resumed: str | None, report: Re
         job = job._replace(mounts=(*job.mounts, Mount(folder, kind=MountKind.SCRATCH)))
     roles = tuple(_with_shared_memory(job, role) for role in job.roles)
     return job._replace(checkpoint_dir=folder, roles=roles)
+
+
+def require_folders(
+    job: Job, workloads: Sequence[Object], volume: Mount | None, files: Collection[str]
+) -> None:
+    """Or the node makes a mistyped one, as root, and the job runs on it, empty.
+
+    No type of hostPath means "whatever is there", so what may be a file is left unchecked.
+    """
+    declared = (at(section, "pod") for section in (section_of(job), *map(section_of, job.roles)))
+    exempt = {text_at(each, "path") for pod in declared for each in _host_paths(pod)}
+    exempt |= {*files, volume.source or ""} if volume else set(files)
+    folders = {
+        path
+        for path in (m.source for m in all_mounts(job) if m.kind is MountKind.HOST and m.source)
+        if "." not in posixpath.basename(path) and not path.startswith(_OF_THE_SYSTEM)
+    }
+    for template in (each for workload in workloads for each in templates_of(workload).values()):
+        for each in _host_paths(at(template, "spec")):
+            if text_at(each, "path") in folders - exempt:
+                each.setdefault("type", "Directory")
+
+
+def _host_paths(pod: Object) -> Iterable[Object]:
+    return (at(each, "hostPath") for each in sequence(pod.get("volumes")))
 
 
 def is_lasting(job: Job, path: str) -> bool:
