@@ -229,10 +229,47 @@ def test_logs_that_went_with_their_pods_come_from_the_volume(cluster, gangly, wa
         return sorted(" ".join(line.split()[-2:]) for line in shown.stdout.splitlines())
 
     assert words() == ["first 0", "first 1", "last 0", "last 1"]
-    if not was_seen:  # for a while yet, `rm` would wait for its job to appear
-        return
     gangly("rm", run)
     assert words() == ["first 0", "first 1", "last 0", "last 1"]
     cluster.until(lambda: not cluster.pods())
     (cluster.proj / "kept").rename(cluster.proj / "elsewhere")  # they are now kept here too
     assert len(words()) == 4
+
+
+def test_checkpoints_that_another_run_has_resumed_are_not_erased(cluster, gangly, tmp_path):
+    cluster.settings("kubernetes", volume=f"{cluster.proj_in_pods}/kept:/kept")
+    (cluster.proj / "kept").mkdir()
+    (cluster.proj / "kept").chmod(0o777)
+    first = submit(cluster, "--agent", "true", replicas=1)
+    gangly("wait", first)
+    gangly("rerun", first, "--resume", "-d")
+    assert f"resumed {first}" in gangly("rm", first, "--outputs", code=1).stderr
+    mine, gangly.env = gangly.env, gangly.env | {"GANGLY_HOME": str(tmp_path / "empty")}
+    refused = gangly("rm", first, "--outputs", "--on", "kubernetes", code=1)
+    gangly.env = mine
+    assert f"resumed {first}" in refused.stderr
+
+
+def test_a_replica_is_entered_as_it_runs_and_cannot_resume_with_no_volume(cluster, gangly):
+    script = "echo $PWD $FOO $GANGLY_RUN_ID; await never"
+    run = submit(cluster, "--agent", script, replicas=1, code=".", env={"FOO": "bar"})
+    (line,) = cluster.until(lambda: gangly.lines(run))
+    inside = gangly(
+        "exec", run, "--", "sh", "-c", "echo $(pwd) $FOO $GANGLY_RUN_ID; cat", input="x"
+    )
+    assert f"[worker-0] {inside.stdout}" == f"{line}\nx"
+    assert "did not start" in gangly("exec", run, "--", "absent", code=125).stderr
+    assert "no lasting volume" in gangly("rerun", run, "--resume", code=125).stderr
+
+
+def test_secrets_are_masked_with_no_agent_and_a_visitor_sees_last_lines(cluster, gangly, tmp_path):
+    mine, gangly.env = gangly.env, gangly.env | {"WORD": "open sesame\nsecond line"}
+    run = submit(cluster, "--no-agent", 'echo "is $WORD"; exit 3', replicas=1, secrets=["WORD"])
+    gangly.env = mine
+    gangly("wait", run, code=3)
+    assert gangly.lines(run) == ["[worker-0] is ***", "[worker-0] ***"]
+    assert not [p for p in gangly.home.rglob("*") if p.is_file() and b"sesame" in p.read_bytes()]
+    gangly.env = mine | {"GANGLY_HOME": str(tmp_path / "empty")}
+    seen = gangly.json("status", run, "--on", "kubernetes")
+    gangly.env = mine
+    assert seen["failure"]["last_lines"] == ["is ***", "***"]

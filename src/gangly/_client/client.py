@@ -108,16 +108,12 @@ class Client:
         from gangly._client.submitting import make_plan, replay
 
         earlier = self.status(run)
-        for other in [earlier, *self._runs.sharing_checkpoints(earlier)] if resume else ():
-            if not other.ended:
-                raise GanglyError(
-                    f"{other.id} is still {other.state}, and two runs would overwrite each "
-                    "other's checkpoints. Wait for it or cancel it first."
-                )
         job, request = replay(self._runs.submission(earlier), self._site)
         if resume:
             request = request._replace(checkpoint_dir=earlier.checkpoint_dir)
         plan = make_plan(job, request, self._site)
+        if resume:
+            self._runs.require_resumable(earlier, plan)
         is_named = job.checkpoint_dir is not None  # a target's own choice is never shared
         if is_named and not resume and plan.run.checkpoint_dir == earlier.checkpoint_dir:
             message = f"it will find the checkpoints of {earlier.id} in {earlier.checkpoint_dir}"
@@ -194,11 +190,10 @@ class Client:
         """
         entry = self._runs.adopted(self._runs.find(run, on))
         found = entry.run
-        is_own = outputs and found.folder and (found.checkpoint_dir or "").startswith(found.folder)
-        for other in self._runs.sharing_checkpoints(found) if is_own else ():
+        for other in self._runs.lodgers(entry) if outputs else ():
             raise GanglyError(
-                f"{other.id} resumed {found.id}, and its checkpoints are in that run's folder. "
-                f"Remove {other.id} first, or leave the outputs."
+                f"{other} resumed {found.id}, and its checkpoints are in that run's folder. "
+                f"Remove {other} first, or leave the outputs."
             )
         entry = self._runs.find(self.cancel(found))
         archive = self._history.submission(entry.run.id).request["archive"]

@@ -12,6 +12,7 @@ from gangly._history.store import Entry, History, Submission
 from gangly._model.errors import GanglyError, RunNotFoundError
 from gangly._model.run import Run, State
 from gangly._model.settings import LOCAL
+from gangly._model.submission import Plan
 from gangly._targets import open_target
 from gangly._targets.protocol import VISITING, Browsable, Found, Site, Target, UnreachableError
 
@@ -76,6 +77,31 @@ class Tracker:
         """The other runs on its target, not removed, that have its checkpoint folder."""
         entries = self.history.sharing_checkpoints(run)
         return [self._indexed(entry).run for entry in entries if entry.run.target == run.target]
+
+    def require_resumable(self, run: Run, plan: Plan) -> None:
+        """`plan` is that of the run that would go on from its checkpoints."""
+        if any(finding.code == "checkpoints-not-kept" for finding in plan.findings):
+            raise GanglyError(
+                f"{run.id} cannot be resumed: its checkpoints, in {run.checkpoint_dir}, were on no "
+                "lasting volume. Rerun it without --resume. To keep them next time, give the "
+                "target a `volume`, or put `checkpoint_dir` in one of the `mounts`."
+            )
+        for other in (run, *self.sharing_checkpoints(run)):
+            if not other.ended:
+                raise GanglyError(
+                    f"{other.id} is still {other.state}, and two runs would overwrite each "
+                    "other's checkpoints. Wait for it or cancel it first."
+                )
+
+    def lodgers(self, entry: Entry) -> list[str]:
+        """The other runs whose checkpoints would be erased with its outputs."""
+        target, folder = self.target(entry), entry.run.folder
+        there: list[str] = []
+        if isinstance(target, Browsable):
+            folder, there = target.own_folder(entry.handle), target.lodgers(entry.handle)
+        is_own = folder and f"{entry.run.checkpoint_dir}/".startswith(f"{folder}/")
+        known = self.sharing_checkpoints(entry.run) if is_own else []
+        return [*(run.id for run in known), *there]
 
     def after_pause(self, entry: Entry, seconds: float) -> Entry:
         if entry.run.unreachable:

@@ -113,6 +113,12 @@ class Browsable(Protocol):
     def adopt(self, handle: Handle) -> Handle:
         """For the history. Refuses a run that gangly did not submit."""
 
+    def own_folder(self, handle: Handle) -> str | None:
+        """What `remove` erases with `outputs`, as the run's processes see it."""
+
+    def lodgers(self, handle: Handle) -> list[str]:
+        """The other runs there, whoever submitted them, whose checkpoints are in that folder."""
+
     def gpus(self, tell: Tell) -> list[Gpu]: ...
 
 

@@ -58,6 +58,7 @@ class ClusterHandle(NamedTuple):
     kept: str | None = None  # its folder on the target's volume, as its pods see it
     planned_at: float = 0  # for a minute or so afterwards, its objects may be yet to come
     placement_timeout: float | None = None  # where only a watcher can give up a half-placed gang
+    server: str | None = None  # the address that it was submitted to
 
     @property
     def selector(self) -> str:
@@ -72,8 +73,8 @@ class ClusterHandle(NamedTuple):
         return data
 
     def annotation(self) -> str:
-        """A context's name means nothing to another reader."""
-        return json.dumps(self._replace(context=None)._asdict(), separators=(",", ":"))
+        """Another reader has its own name and address for the cluster."""
+        return json.dumps(self._replace(context=None, server=None)._asdict(), separators=(",", ":"))
 
 
 def from_data(data: Mapping[str, Any]) -> ClusterHandle:

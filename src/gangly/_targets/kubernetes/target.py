@@ -7,7 +7,7 @@ from contextlib import suppress
 from gangly._model.finding import Finding
 from gangly._model.job import Job
 from gangly._model.run import Run
-from gangly._model.submission import Plan, Request
+from gangly._model.submission import AlreadySubmittedError, Plan, Request
 from gangly._targets.kubernetes.watching.sight import Sight
 from gangly._targets.kubernetes.watching.watcher import Watcher
 from gangly._targets.protocol import Handle
@@ -22,8 +22,13 @@ class KubernetesTarget(Watcher):
     def submit(self, plan: Plan) -> None:
         from gangly._targets.kubernetes.submission import entering
 
-        entering.submit(plan, self._site, self._settings)
+        try:
+            entering.submit(plan, self._site, self._settings)
+        except AlreadySubmittedError as first:
+            self._vigil(first.handle).mark_seen()
+            raise
         vigil = self._vigil(plan.handle)
+        vigil.mark_seen()
         with suppress(OSError):  # its job may be gone before the first look, which tries again
             vigil.remember_pod(Sight(vigil.handle, tuple(plan.payload.workloads), (), 0))
 

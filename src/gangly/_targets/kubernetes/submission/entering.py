@@ -43,6 +43,7 @@ def plan(job: Job, request: Request, run: Run, site: Site, settings: ClusterSett
             (obstacles if misfit.level is Level.ERROR else findings).append(misfit)
     said = (tuple(findings), (*obstacles, *proposal.obstacles))
     run, request = _run_of(handle, run), request._replace(given_secrets=proposal.given_secrets)
+    handle = handle._replace(server=api.server if api else None)
     return Plan(showing.document(proposal), *said, job, request, run, handle.to_data(), proposal)
 
 

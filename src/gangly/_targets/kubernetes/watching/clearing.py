@@ -119,9 +119,10 @@ def fetch(vigil: Vigil, folder: str, *, checkpoints: bool, overwrite: bool) -> l
         outputs, saved = (os.path.join(staging, name) for name in ("outputs", "checkpoints"))
         problems = _unpack_journal(vigil, outputs)
         if remote:
+            vigil.look()  # which refuses another cluster
             with volumes.reader(vigil.connect(), handle.id, spec) as reader:
                 for name, path in remote.items():
-                    reader.download(path, os.path.join(staging, name))
+                    problems += reader.download(path, os.path.join(staging, name))
         pairs = [(outputs, folder), (saved, os.path.join(folder, "checkpoints"))]
         brought = bring(pairs, overwrite=overwrite)
     if problems:

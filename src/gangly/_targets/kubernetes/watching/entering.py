@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from gangly._model.errors import GanglyError
 from gangly._model.run import State
 from gangly._targets.kubernetes.api import execution, forwarding
+from gangly._targets.kubernetes.handle import AGENT
+from gangly._targets.kubernetes.watching.alongside import alongside
 from gangly._targets.kubernetes.watching.objects import name_of
 from gangly._targets.kubernetes.watching.pods import Member, members, present
 from gangly._targets.kubernetes.watching.vigil import Vigil
@@ -21,6 +23,8 @@ _HERE = "127.0.0.1"
 
 def execute(vigil: Vigil, place: Place, command: Sequence[str], streams: Streams) -> int:
     member = _running(vigil, place)
+    if vigil.handle.mode == AGENT:
+        command = alongside(vigil.handle.id, command)
     return execution.execute(
         *(vigil.connect(), name_of(member.pod), member.container, command),
         stdin=streams.stdin,

@@ -67,6 +67,7 @@ class Output:
         if vigil.is_visiting or not volumes.reaches(spec, kept):
             return [where]
         try:
+            vigil.look()  # which refuses another cluster
             with volumes.reader(vigil.connect(), vigil.handle.id, spec) as reader:
                 journals.bring(reader, kept, os.path.join(vigil.folder, _JOURNALS))
         except GanglyError as error:

@@ -219,6 +219,21 @@ def culprit(sight: Sight) -> Member | None:
     )
 
 
+def _deletion(sight: Sight) -> str:
+    """A Job that fails deletes its other pods, so the first to go may be one of several."""
+    specs = [each.template.get("spec") for job in sight.jobs for each in kinds.pod_sets(job)]
+    if any(at(spec, "restartPolicy") != "Never" for spec in specs):  # it deletes failed ones too
+        return ""
+    seated = present(members(sight.handle, sight.pods))
+    dues = {seat: at(m.pod, "metadata", "deletionTimestamp") for seat, m in seated.items()}
+    first = min(filter(None, dues.values()), default="")
+    names = [f"{r}-{n}" for r, n in sight.handle.seats() if dues.get((r, n), first) == first]
+    if not names:
+        return ""
+    whose = f"the pod of {' or '.join(names)}" if len(names) <= 3 else "one of its pods"
+    return f"{whose} was deleted: "
+
+
 def _failure(sight: Sight, outcome: kinds.Outcome) -> Record:
     when = outcome.time or _last_exit(sight)
     overran = any(at(pod, "status", "reason") == "DeadlineExceeded" for pod in sight.pods)
@@ -232,6 +247,8 @@ def _failure(sight: Sight, outcome: kinds.Outcome) -> Record:
     if not (member := culprit(sight)):
         evicted = next(filter(None, (condition(p, "DisruptionTarget") for p in sight.pods)), None)
         cause = f"a pod was evicted ({one_line(evicted.get('message'))}): " if evicted else ""
+        if not cause and outcome.reason == "BackoffLimitExceeded":
+            cause = _deletion(sight)
         reason = "aborted" if outcome.reason == "Aborted" else "job_failed"
         return verdict(reason, 1, cause + said, when)
     code, word = at(member.ending, "exitCode"), at(member.ending, "reason")

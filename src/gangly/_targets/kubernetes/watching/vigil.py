@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from gangly._targets.kubernetes.api.client import Api
 
 LOGS, STOPPED, SAVED, POD = "logs", "stopped.json", "saved", "pod.json"  # in the run's folder
+_SEEN_ON = "server.json"  # there too: the address at which its job was last known to be
 
 _QUICKEST, _SLOWEST = 0.5, 5.0  # seconds between looks
 _SURROUNDINGS_KEEP = 2  # seconds
@@ -47,7 +48,7 @@ class Vigil:
     ) -> None:
         self.connect, self.handle, self.folder = connect, handle, folder
         self._foreign, self.is_visiting = foreign, visiting
-        self.copier = Copier(os.path.join(folder, LOGS))
+        self.copier = Copier(os.path.join(folder, LOGS), handle)
         self.has_ended = False
         self._sight: Sight | None = None
         self._followed: Sight | None = None
@@ -59,19 +60,28 @@ class Vigil:
     def look(self) -> Sight:
         self._looked_at = time.monotonic()
         try:
-            self._sight = look(self.connect(), self.handle, foreign=self._foreign)
+            sight = look(api := self.connect(), self.handle, foreign=self._foreign)
         except ApiError as error:
             raise UnreachableError(str(error)) from error
-        return self._sight
+        if sight.jobs:
+            self.mark_seen()
+        elif (home := self.kept(_SEEN_ON) or self.handle.server) not in (None, api.server):
+            # Contexts of different clusters often share a name, so its absence here means nothing.
+            raise UnreachableError(f"it is on {home}, and the kubeconfig now names {api.server}")
+        self._sight = sight
+        return sight
+
+    def mark_seen(self) -> None:
+        """From now on its absence from this server, and from no other, means that it is gone."""
+        with suppress(OSError, UnreachableError):
+            if self.kept(_SEEN_ON) != (server := self.connect().server):
+                self.keep(_SEEN_ON, server)
 
     def read(self, cursor: Any) -> tuple[list[Record], Any]:
+        # Before the look, or a submission that ends in between would seem to have been deleted.
+        was_seen = os.path.exists(os.path.join(self.folder, _SEEN_ON))
         sight = self.look()
         merger = Merger(self.copier.folder, self.handle, cursor and cursor["journal"])
-        server, seen_on = self.connect().server, cursor and cursor["seen_on"]
-        if not sight.jobs and seen_on not in (None, server):
-            raise UnreachableError(f"it runs on {seen_on}, and the kubeconfig now names {server}")
-        seen_on = server if sight.jobs else seen_on
-        was_seen = bool(seen_on)
         self.remember_pod(sight)
         if self.handle.mode == AGENT or self.copier.is_following:
             self.copier.catch_up(self.connect(), sight)
@@ -93,7 +103,7 @@ class Vigil:
             self._observed, self._changed_at = observed, time.monotonic()
         if self.handle.mode == AGENT:
             observed = standing.beside_journal(observed, has_ended=bool(ruling))
-        return [*events, observed, *ending], {"journal": merger.cursor(), "seen_on": seen_on}
+        return [*events, observed, *ending], {"journal": merger.cursor()}
 
     def why_waiting(self) -> Wait:
         sight = self._sight or self.look()
@@ -186,12 +196,14 @@ class Vigil:
 
     def _ending(self, sight: Sight, verdict: Record) -> list[Record]:
         said: list[Record] = []
+        cause = verdict.get("cause") if verdict["reason"] == "job_failed" else None
+        if cause and self.is_visiting:
+            self.copier.catch_up_on(self.connect(), sight, (cause["role"], cause["index"]))
         if self.copier.refusal:
             said.append(
                 {"type": "warning", "text": f"its logs were not saved: {self.copier.refusal}"}
             )
-        cause = verdict.get("cause")
-        if verdict["reason"] == "job_failed" and cause:
+        if cause:
             lines = last_lines(self.copier.folder, (cause["role"], cause["index"]))
             attempt = standing.observation(sight)["attempt"]
             said.append(

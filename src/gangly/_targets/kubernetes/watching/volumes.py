@@ -78,21 +78,17 @@ class Reader:
     def __init__(self, api: Api, pod: str) -> None:
         self._api, self._pod = api, pod
 
-    def download(self, path: str, folder: str) -> None:
-        """A folder that is not there brings nothing."""
-        import tarfile
+    def download(self, path: str, folder: str) -> list[str]:
+        """Returns what was left out. A folder that is not there brings nothing."""
+        from gangly._targets.kubernetes.watching.unpacking import unpack
 
         script = '[ -d "$1" ] || exit 0; cd "$1" && exec tar cf - .'
         with open(archive := f"{folder}.tar", "wb") as file:
             # tar gives 1 if a file changed meanwhile, as it may in a run that goes on.
             self._run(["sh", "-c", script, "sh", path], f"read {path}", file.write, (0, 1))
-        if os.path.getsize(archive):
-            try:
-                with tarfile.open(archive) as packed:
-                    packed.extractall(folder, filter="data")
-            except tarfile.TarError as error:
-                raise GanglyError(f"cannot bring {path}: {error}") from error
+        problems = unpack(archive, path, folder) if os.path.getsize(archive) else []
         os.remove(archive)
+        return problems
 
     def erase(self, paths: Sequence[str]) -> None:
         self._run(["rm", "-rf", "--", *paths], f"delete {paths[0]}")

@@ -97,6 +97,20 @@ class Watcher:
             )
         return {key: value for key, value in handle.items() if key != VISITING}
 
+    def own_folder(self, handle: Handle) -> str | None:
+        return from_data(handle).kept
+
+    def lodgers(self, handle: Handle) -> list[str]:
+        vigil = self._vigil(handle)
+        if not (kept := vigil.handle.kept):
+            return []
+        others = (each.handle for each in listing.sights(vigil.connect(), tell=lambda _: None))
+        return [
+            other.id
+            for other in others
+            if other.id != vigil.handle.id and f"{other.checkpoint_dir}/".startswith(f"{kept}/")
+        ]
+
     def gpus(self, tell: Tell) -> list[Gpu]:
         from gangly._targets.kubernetes.watching import gpus
 

@@ -18,6 +18,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
+from gangly._targets.kubernetes.watching.logs.hiding import hidden
 from gangly._targets.kubernetes.watching.logs.stints import Stint
 
 Mark = tuple[int, int]
@@ -40,6 +41,7 @@ class Marker:
 
     def __init__(self) -> None:
         self.complaint = ""  # the node's own words, which come in place of a log
+        self.secrets: list[bytes] = []  # to be masked
         self._mark, self._held, self._is_inside = NOTHING, b"", False
 
     def feed(self, piece: bytes) -> list[Line]:
@@ -69,7 +71,8 @@ class Marker:
             latest, count = self._mark
             self._mark = (moment, 0) if moment > latest else (latest, count + 1)
             self._is_inside = kind == UNFINISHED or start + size < len(text)
-            yield Line(self._mark, UNFINISHED if self._is_inside else TEXT, part)
+            shown = hidden(part, self.secrets)
+            yield Line(self._mark, UNFINISHED if self._is_inside else TEXT, shown)
 
 
 @lru_cache(maxsize=64)

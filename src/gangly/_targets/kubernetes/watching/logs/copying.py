@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from gangly._model.errors import GanglyError
 from gangly._targets.kubernetes.api.errors import ApiError, ForbiddenError, NotFoundError
+from gangly._targets.kubernetes.handle import AGENT, ClusterHandle
 from gangly._targets.kubernetes.watching.logs.copies import (
     END,
     NOTHING,
@@ -19,8 +20,9 @@ from gangly._targets.kubernetes.watching.logs.copies import (
     Marker,
     copies_in,
 )
+from gangly._targets.kubernetes.watching.logs.hiding import Secrets
 from gangly._targets.kubernetes.watching.logs.stints import Offer, offers
-from gangly._targets.kubernetes.watching.pods import Member, is_cut_off, members
+from gangly._targets.kubernetes.watching.pods import Member, Seat, is_cut_off, members
 from gangly._targets.kubernetes.watching.sight import Sight
 from gangly._targets.protocol import UnreachableError
 from gangly._targets.side_by_side import side_by_side
@@ -37,8 +39,9 @@ _DISCARDED = r"unable to retrieve container logs|previous terminated container|i
 
 
 class Copier:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, handle: ClusterHandle) -> None:
         self.folder = folder
+        self._secrets, self._has_agents = Secrets(handle), handle.mode == AGENT
         self.refusal: str | None = None  # why the logs may not be read
         self.troubles: dict[str, str] = {}  # why some could not be, at the last try
         self.outage: UnreachableError | None = None  # one of those, which may pass
@@ -60,6 +63,11 @@ class Copier:
         side_by_side(lambda work: self._catch_up(api, *work), pending, _AT_ONCE)
         self._close_the_gone(sight)
 
+    def catch_up_on(self, api: Api, sight: Sight, seat: Seat) -> None:
+        for member, offer, copy in self._open(sight):
+            if member.seat == seat:
+                self._catch_up(api, member, offer, copy)
+
     def follow(self, api: Api, sight: Sight) -> None:
         self.keep_following()
         with self._lock:
@@ -79,11 +87,11 @@ class Copier:
 
     def _catch_up(self, api: Api, member: Member, offer: Offer, copy: Copy) -> None:
         """One node that does not answer must not hide the rest of the run."""
-        marker, trouble = Marker(), ""
+        trouble = ""
         try:
             if is_cut_off(member.pod):
                 trouble = "its node does not answer"
-            elif _fetch(api, member, offer, copy, marker):
+            elif _fetch(api, member, offer, copy, marker := self._marker(api, member, offer)):
                 trouble = marker.complaint
                 if offer.is_over and not trouble:
                     copy.close()
@@ -102,10 +110,16 @@ class Copier:
     def _follow(self, api: Api, member: Member, offer: Offer, copy: Copy) -> None:
         """When it stops, for whatever reason, the next look at the run starts another."""
         self._drained.pop(offer.stint.file, None)
-        marker = Marker()
         with suppress(GanglyError, OSError):
+            marker = self._marker(api, member, offer)
             if _fetch(api, member, offer, copy, marker, lambda: self.is_following):
                 self._drained[offer.stint.file] = marker.rest()
+
+    def _marker(self, api: Api, member: Member, offer: Offer) -> Marker:
+        marker = Marker()
+        if not (self._has_agents and offer.stint.is_main):  # an agent masks its own journal
+            marker.secrets = self._secrets.of(api, member.pod)
+        return marker
 
     def _is_followed(self, offer: Offer) -> bool:
         thread = self._followers.get(offer.stint.file)

@@ -1,0 +1,57 @@
+"""What follows from a job or a pod that is not there."""
+
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from gangly._targets.kubernetes.handle import ClusterHandle, Ref
+from gangly._targets.kubernetes.watching import standing
+from gangly._targets.kubernetes.watching.sight import Sight
+from gangly._targets.kubernetes.watching.vigil import Vigil
+from gangly._targets.protocol import UnreachableError
+from tests.targets.kubernetes.submission.proposing import job_of, proposed
+
+
+def on_empty_cluster(address, folder, **known):
+    api = SimpleNamespace(server=address, get=lambda *_: None, list=lambda *_, **__: [])
+    job = Ref("batch/v1", "Job", "r-1")
+    handle = ClusterHandle("r-1", "team", workloads=(job,), planned_at=time.time() + 3600, **known)
+    return Vigil(lambda: api, handle, str(folder), foreign=False, visiting=False)
+
+
+def test_absence_from_another_server_proves_nothing(tmp_path):
+    with pytest.raises(UnreachableError, match="it is on a, and the kubeconfig now names b"):
+        on_empty_cluster("b", tmp_path, server="a").look()
+    on_empty_cluster("moved", tmp_path, server="a").mark_seen()
+    assert not on_empty_cluster("moved", tmp_path, server="a").look().jobs
+    with pytest.raises(UnreachableError, match="it is on moved"):
+        on_empty_cluster("b", tmp_path).cancel()
+
+
+def test_a_run_is_awaited_only_until_its_submission_is_over(tmp_path):
+    vigil = on_empty_cluster("a", tmp_path, server="a")
+    assert vigil.read(None)[0][-1]["type"] == "observed"
+    vigil.mark_seen()
+    assert vigil.read(None)[0][-1]["reason"] == "lost"
+
+
+@pytest.mark.parametrize(
+    ("deleted", "whose"),
+    [({0: 5, 1: 3}, "w-1"), ({1: None}, "w-0"), ({}, "w-0 or w-1")],
+)
+def test_a_deleted_pod_is_named_as_the_cause(deleted, whose):
+    proposal = proposed(job_of("{image: i, roles: {w: {command: x, replicas: 2}}}"), agent=False)
+    failed = {"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}
+    job = proposal.workloads[0] | {"status": {"conditions": [failed]}}
+    pods = tuple(
+        {
+            "metadata": {
+                "labels": {"batch.kubernetes.io/job-completion-index": str(index)},
+                "deletionTimestamp": second and f"2026-01-01T00:00:0{second}Z",
+            }
+        }
+        for index, second in deleted.items()
+    )
+    verdict = standing.ending(Sight(proposal.handle, (job,), pods, 0), was_seen=True)
+    assert verdict["summary"].startswith(f"the pod of {whose} was deleted: ")
