@@ -49,7 +49,7 @@ def test_runs_hold_gpus_and_mig_devices(here, monkeypatch):
     lines = [f"GPU {n}: A100 (UUID: GPU-{n})" for n in (0, 1)]
     here.answer("list", [*lines, "  MIG 1g.5gb Device 0: (UUID: MIG-a)"])
     held = {"GPU-0": ("ann", "train-1"), "MIG-a": ("bo", "tune-2")}
-    monkeypatch.setattr(inventory, "_holders", lambda: held)
+    monkeypatch.setattr(inventory, "holders", lambda: held)
     whole, divided = gpu_configuration()
     assert (whole.user, whole.run, divided.run) == ("ann", "train-1", None)
     assert holders(divided) == ["bo: run tune-2"]

@@ -140,7 +140,7 @@ def report(run: Run) -> int:
     say(f"{run.id} {verb} {when}{summary}", colour=_COLOURS[run.state])
     if failure:
         name = label_of(failure.role, failure.index, failure.process)
-        printed = "Its last lines:" if failure.last_lines else "It printed nothing."
+        printed = "Its last lines:" if failure.last_lines else "No output of it was found."
         say(f"{name} failed first, with exit code {failure.exit_code}. {printed}")
         for line in failure.last_lines:
             say(f"  {line}", prefix=False)
