@@ -32,7 +32,8 @@ def labelled(cluster, run):
 
 @both_modes
 def test_output_is_followed_live_and_outlives_the_run(cluster, gangly, mode):
-    run = submit(cluster, mode, "echo one; await go; seq 2000; printf 'end\\377'")
+    # It waits to be heard: containerd may drop the end of a burst if the container exits at once.
+    run = submit(cluster, mode, "echo one; await go; seq 2000; printf 'end\\377'; await heard")
     follower = gangly.start("logs", "-f", run)
     assert sorted(follower.stdout.readline() for _ in "01") == [
         b"[worker-0] one\n",
@@ -41,7 +42,14 @@ def test_output_is_followed_live_and_outlives_the_run(cluster, gangly, mode):
     cluster.until(lambda: gangly.status(run)["summary"] == "2 of 2 running")
     assert {each["host"] for each in gangly.status(run)["replicas"]} <= set(cluster.nodes)
     (cluster.proj / "go").touch()
-    rest = follower.stdout.read().splitlines()
+    rest, awaited = [], {b"[worker-0] 2000", b"[worker-1] 2000"}
+    while awaited:
+        line = follower.stdout.readline()
+        assert line
+        rest.append(line.rstrip(b"\n"))
+        awaited.discard(rest[-1])
+    (cluster.proj / "heard").touch()
+    rest += follower.stdout.read().splitlines()
     numbers = [b"[worker-1] %d" % n for n in range(1, 2001)]
     assert [line for line in rest if line.startswith(b"[worker-1]")][:-1] == numbers
     assert (follower.wait(), len(rest)) == (0, 4002)
@@ -100,6 +108,7 @@ def test_a_partial_gang_is_shown_from_its_pods(cluster, gangly, mode):
 
 def test_following_goes_on_after_an_outage_with_no_line_lost_or_repeated(cluster, gangly):
     script = "seq 50; await two; seq 51 100; touch $PROJ/printed; await three; seq 101 150"
+    script += "; await heard"
     run = submit(cluster, "--no-agent", script.replace("$PROJ", cluster.proj_in_pods), replicas=1)
     config = json.loads(cluster.kubeconfig.read_text())
     with Relay(config["clusters"][0]["cluster"]["server"]) as relay:
@@ -114,6 +123,8 @@ def test_following_goes_on_after_an_outage_with_no_line_lost_or_repeated(cluster
         relay.mend()
         numbers += [int(follower.stdout.readline()) for _ in range(50)]
         (cluster.proj / "three").touch()
+        numbers += [int(follower.stdout.readline()) for _ in range(50)]
+        (cluster.proj / "heard").touch()
         numbers += map(int, follower.stdout)
         assert (numbers, follower.wait()) == (list(range(1, 151)), 0)
         assert b"missing" not in follower.stderr.read()
