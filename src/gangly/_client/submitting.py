@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from gangly import _formats
+from gangly._client.tracking import os_errors
 from gangly._history.store import Entry, History, Submission
 from gangly._model.errors import GanglyError, JobError, RunNotFoundError
 from gangly._model.finding import Finding, Level
@@ -60,13 +61,11 @@ def plan_for(
     agent: bool | None = None,
     key: str | None = None,
 ) -> Plan:
-    try:
+    with os_errors("plan the job"):
         settings = load_settings(site.config)
         target = on or settings.default
         request = Request(target, os.getcwd(), rehearse, container, agent=agent, key=key)
         return make_plan(with_settings(job, settings, target), request, site)
-    except OSError as error:
-        raise GanglyError(f"could not plan the job: {error}") from error
 
 
 def make_plan(job: Job, request: Request, site: Site) -> Plan:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+GPU_ID = r"[!-+\--~]{1,128}"  # printable, with no space or comma
+
 
 class Resources(NamedTuple):
     gpus: int = 0

@@ -10,7 +10,7 @@ from gangly._formats.own.shapes import Choice, Field, Integer, ListOf, MapOf, Re
 from gangly._formats.own.values import CPU, FLAG, MEMORY, TEXT
 from gangly._formats.text.cursor import Cursor
 from gangly._formats.text.report import quoted
-from gangly._model.queue import Capability, Queue, Resources
+from gangly._model.queue import GPU_ID, Capability, Queue, Resources
 from gangly._model.settings import KUBERNETES, LOCAL, Capacity, HouseRules, Settings, TargetSettings
 
 MOST_GPUS = 1024
@@ -36,7 +36,7 @@ class _Gpus(ListOf):
 
     def read(self, cursor: Cursor) -> Any:
         for item in cursor.items() if cursor.is_list else ():
-            if item.raw and not re.fullmatch(r"[!-+\--~]{1,128}", item.raw):
+            if item.raw and not re.fullmatch(GPU_ID, item.raw):
                 item.reject(f"{quoted(item.raw)} is no GPU's id", "List each by index or UUID.")
         return super().read(cursor) if cursor.is_list else _GPU_COUNT.read(cursor)
 

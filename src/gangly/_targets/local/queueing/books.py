@@ -10,13 +10,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gangly._model.queue import Claim, Resources
+from gangly._model.queue import GPU_ID, Claim, Resources
 
 VERSION = 1
 MOST_BYTES = 2**20  # every command reads every book, so none may take long
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,252}").fullmatch
-_GPU = re.compile(r"[!-+\--~]{1,128}").fullmatch  # printable, with no space or comma
+_GPU = re.compile(GPU_ID).fullmatch
 _RUN_ID = re.compile(r"[a-z0-9][a-z0-9-]{0,62}").fullmatch  # it is part of a file's name
 _MOST_GPUS = 1024
 _SMALLEST = 200  # bytes of a sound claim
